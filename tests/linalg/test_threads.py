@@ -12,7 +12,8 @@ def three_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     # Parallel test workers may run tests off their main thread.
-    monkeypatch.setattr(threading, "main_thread", lambda here=threading.current_thread(): here)
+    here = threading.current_thread()
+    monkeypatch.setattr(threading, "main_thread", lambda: here)
 
 
 @pytest.mark.parametrize(("asked", "used"), [("", 3), ("1", 1), ("2,1", 2), ("64", 3), ("0", 1)])
