@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from groud.errors import emit
+from groud.errors import InputError, emit
 from groud.findings import Findings
 from groud.outcome import Outcome
 from groud.prepare.build import prepare
@@ -16,6 +17,11 @@ from groud.settings import Settings
 
 if TYPE_CHECKING:
     from groud.prepare.inspection import Inspection
+
+# For each command that writes a run.toml: its settings, and the function from those to a result.
+_COMMANDS = {
+    "fit": ("groud.settings:Settings", "groud.api:fit_settings"),
+}
 
 
 def fit(
@@ -58,11 +64,16 @@ def fit(
 
 
 def rerun(config: str | Path, **changes: Any) -> Result:
-    """Repeat the run that wrote `config`, a `run.toml`, with any keywords of `fit` changed."""
-    from groud.saving.run_file import load_run
+    """Repeat the run that wrote `config`, a `run.toml`, with any of its keywords changed."""
+    from groud.saving.run_file import command_of, load_run_of
 
-    settings, notices = load_run(config, changes)
-    result = fit_settings(settings)
+    if (command := command_of(config)) not in _COMMANDS:
+        raise InputError(
+            f"{config} gives command = {command!r}, but a run is one of {', '.join(_COMMANDS)}."
+        )
+    kind, run = map(resolve_name, _COMMANDS[command])
+    settings, notices = load_run_of(kind, config, changes)
+    result: Result = run(settings)
     result.notices[:0] = notices
     emit(result.notices)
     return result

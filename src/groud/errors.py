@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -38,6 +38,18 @@ class Notice:
     without_counts: str | None = None
     # The ids behind `message` that `without_counts` omits. Withholding puts back those that it may.
     areas: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+
+class HasNotices:
+    notices: Sequence[Notice]
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return [notice for notice in self.notices if notice.level == "warning"]
+
+    @property
+    def notes(self) -> list[Notice]:
+        return [notice for notice in self.notices if notice.level == "note"]
 
 
 def note(code: str, message: str) -> Notice:

@@ -1,19 +1,24 @@
 """What a method hands back, whichever method it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
 
 from groud.arrays import Floats
 from groud.errors import Notice
+from groud.intervals import count_interval, equal_tails
+from groud.progress import Reporter, silent
 
 if TYPE_CHECKING:
-    from groud.inference.posterior import Posterior
+    from groud.inference.posterior import DrawBlock
 
-LevelSource = Literal["anchors", "rate", "covariates", "bounds", "least-correction", "none"]
+LevelSource = Literal[
+    "anchors", "rate", "covariates", "bounds", "least-correction", "lists", "delay", "none"
+]
+COEFFICIENT_COLUMNS = ("part", "term", "estimate", "lower", "upper")
 EFFECT_COLUMNS = ("part", "term", "at", "estimate", "lower", "upper")
 
 
@@ -29,6 +34,12 @@ class Decomposition:
     covariates: Floats  # with the exposure, and in a panel the common trend
     smooth: Floats
     local: Floats
+
+    @classmethod
+    def whole(cls, expected: Floats) -> "Decomposition":
+        """For a model that does not split its expected reports."""
+        with np.errstate(divide="ignore"):
+            return cls(np.log(expected), np.zeros(len(expected)), np.zeros(len(expected)))
 
     @property
     def expected(self) -> Floats:
@@ -55,7 +66,31 @@ class Parameter:
     draws: Floats  # labels × draws
 
 
+class Draws(Protocol):
+    """What totals, changes and export need of any model's posterior."""
+
+    def blocks(self) -> Iterator["DrawBlock"]:
+        """Cover every row once, with the same values on every call."""
+
+    def typical_log_rate(self) -> Floats:
+        """In each draw, the mean over the rows."""
+
+
 @dataclass(frozen=True)
+class HeldDraws:
+    """Draws that are few enough to keep in memory."""
+
+    held: Sequence["DrawBlock"]
+
+    def blocks(self) -> Iterator["DrawBlock"]:
+        return iter(self.held)
+
+    def typical_log_rate(self) -> Floats:
+        total = sum(block.log_rate.sum(axis=0, dtype=float) for block in self.held)
+        return np.asarray(total / sum(len(block.rows) for block in self.held))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     """Arrays have one entry per row of the problem, and NaN where the method has no value."""
 
@@ -71,12 +106,54 @@ class Outcome:
     filled: Floats  # the report, or its expected value where it is suppressed or missing
     level_from: LevelSource
     converged: bool
-    coefficients: pd.DataFrame  # part ("count" or "reporting"), term, estimate, lower, upper
+    # `part` is "count" or "reporting".
+    coefficients: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=COEFFICIENT_COLUMNS)
+    )
     decomposition: Decomposition
     sources: Sources
     details: dict[str, Any]  # the method's own figures, for summary.json
     notices: tuple[Notice, ...]
-    posterior: "Posterior | None"  # None for the paper method
+    posterior: Draws | None  # None for the paper method
     # Group effects and smooths on the log scale; `at` is a level as text, or x as a number.
     effects: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=EFFECT_COLUMNS))
     parameters: Callable[[], list[Parameter]] | None = None  # makes their draws when asked
+
+
+def summarise_draws(
+    posterior: Draws, rows: int, confidence: float, report: Reporter = silent
+) -> tuple[dict[str, Floats], Floats]:
+    """The columns of the outcome, and the true total in each draw."""
+    counts, rates, relative = np.full((3, 3, rows), np.nan)
+    typical = posterior.typical_log_rate()
+    totals, done = np.zeros_like(typical), 0
+    for block in posterior.blocks():
+        report("Summarising the draws", 0.75 + 0.25 * done / rows)
+        done += len(block.rows)
+        centred = block.log_rate - np.float32(typical)
+        relative[1:, block.rows] = np.exp(equal_tails(centred, confidence))
+        if block.true is None or block.mean_true is None:
+            relative[0, block.rows] = np.exp(centred.mean(axis=1, dtype=float))
+            continue
+        totals += block.true.sum(axis=0)
+        rate = block.rate
+        # A ratio of expectations, not the mean of the ratios, so that it agrees with the estimate.
+        events = (block.weight / rate).sum(axis=1, dtype=float)
+        mean_rate = relative[0, block.rows] = block.weight.sum(axis=1, dtype=float) / events
+        rates[:, block.rows] = mean_rate, *count_interval(rate, mean_rate, confidence)
+        counts[:, block.rows] = (
+            block.mean_true,
+            *count_interval(block.true, block.mean_true, confidence),
+        )
+    relative[0] /= np.exp(np.log(relative[0]).mean())
+    return {
+        "estimate": counts[0],
+        "lower": counts[1],
+        "upper": counts[2],
+        "rate": rates[0],
+        "rate_lower": rates[1],
+        "rate_upper": rates[2],
+        "relative_rate": relative[0],
+        "relative_lower": np.minimum(relative[1], relative[0]),
+        "relative_upper": np.maximum(relative[2], relative[0]),
+    }, totals

@@ -6,11 +6,15 @@ from typing import Any
 import pandas as pd
 
 from groud.arrays import Bools, Direction, Floats, Ints
-from groud.errors import Notice
+from groud.errors import HasNotices, Notice
 from groud.findings import Study
 from groud.outcome import LevelSource, Sources
 from groud.prepare.problem import InputFile, Stratum
 from groud.prepare.roster import Dropped
+
+
+def misreporting(direction: Direction) -> str:
+    return "under- and over-reporting" if direction == "both" else f"{direction}-reporting"
 
 
 @dataclass(frozen=True)
@@ -60,15 +64,38 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Publication:
+class Section:
+    """A part of the report that one command adds."""
+
+    title: str
+    paragraphs: tuple[str, ...] = ()
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by caption
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """What a command other than `fit` says and writes in place of a fit's words."""
+
+    subtitle: str  # under the title, where a fit has its formula
+    headline: str
+    methods: str
+    citation: str = ""
+    sections: tuple[Section, ...] = ()
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # further files, by name
+
+
+@dataclass(frozen=True)
+class Publication(HasNotices):
     """Withheld values are NaN. Nothing here leads back to the user's table."""
 
+    command: str
+    topic: str | None  # as `Estimates` has it
     method: str
     direction: Direction
     converged: bool
     level_from: LevelSource
     confidence: float
-    model: dict[str, Any]  # the settings in MODEL_KEYS
+    model: dict[str, Any]  # the settings that shape the numbers
     anchors: int
     suppress_below: int | None
     id_column: str
@@ -97,6 +124,11 @@ class Publication:
     profile: Profile | None = None  # None also where counts are withheld
     per: float | None = None  # the exposure to which incidences and standardised rates refer
     standard: str | None = None  # its name
+    own: Presentation | None = None  # None for a fit
+
+    @property
+    def subject(self) -> str:
+        return self.topic or misreporting(self.direction)
 
     @property
     def has_level(self) -> bool:
@@ -111,11 +143,3 @@ class Publication:
         """Without the totals of each area's strata, which the report shows as the areas."""
         others = (self.time_column, self.id_column if self.strata else None)
         return [by for by in self.totals if by not in others]
-
-    @property
-    def warnings(self) -> list[Notice]:
-        return [notice for notice in self.notices if notice.level == "warning"]
-
-    @property
-    def notes(self) -> list[Notice]:
-        return [notice for notice in self.notices if notice.level == "note"]

@@ -1,7 +1,8 @@
 """Command-line flags, made from the declarations in `groud.settings`."""
 
-from dataclasses import asdict, field, fields, make_dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import Field, asdict, field, fields, make_dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Group, Parameter
 
@@ -17,12 +18,35 @@ from groud.settings.tables import TableOptions
 _TYPES: dict[str, Any] = {"one": str | None, "many": list[str] | None, "switch": bool | None}
 
 
+_Settings = TypeVar("_Settings", bound=Settings)
+_FIT_SECTIONS: dict[str, type[Options]] = {
+    "Model": ModelOptions,
+    "Tables": TableOptions,
+    "Graph and map": GraphOptions,
+    "Output": OutputOptions,
+}
+
+
 def flags_for(sections: dict[str, type[Options]]) -> Any:
     """A dataclass of flags, all as text: the options' own parsers check the values."""
+    return _flags({title: fields(options) for title, options in sections.items()})
+
+
+def flags_of(kind: type[Settings], *, but: Collection[str] = ("data",)) -> Any:
+    """The flags of another command: its own options, then those that it shares with `fit`."""
+    left = {it.name: it for it in fields(kind) if it.name in kind.offered() and it.name not in but}
+    shared = {
+        title: [left.pop(name) for name in options.offered() if name in left]
+        for title, options in _FIT_SECTIONS.items()
+    }
+    return _flags({kind.command.capitalize(): list(left.values()), **shared})
+
+
+def _flags(sections: Mapping[str, Iterable[Field[Any]]]) -> Any:
     declared = []
-    for title, options in sections.items():
+    for title, items in sections.items():
         group = Group.create_ordered(title)
-        for item in fields(options):
+        for item in items:
             form = item.metadata["form"]
             flag = Parameter(
                 help=item.metadata["help"],
@@ -41,19 +65,13 @@ def flags_for(sections: dict[str, type[Options]]) -> Any:
 if TYPE_CHECKING:
     FitFlags = Any
 else:
-    FitFlags = flags_for(
-        {
-            "Model": ModelOptions,
-            "Tables": TableOptions,
-            "Graph and map": GraphOptions,
-            "Output": OutputOptions,
-        }
-    )
+    FitFlags = flags_for(_FIT_SECTIONS)
 
 Data = Annotated[str | None, Parameter(help="Table of counts, one row per area and period.")]
 Formula = Annotated[
     str | None, Parameter(help='Model of the true count, such as "cases ~ poverty".')
 ]
+Out = Annotated[str | None, Parameter(help="Folder for the tables and the report.")]
 Config = Annotated[
     str | None, Parameter(help="A run.toml to repeat. Other arguments override its values.")
 ]
@@ -67,21 +85,21 @@ def given(flags: Any) -> dict[str, Any]:
 
 
 def read_settings(
-    data: str | None, formula: str | None, flags: Any, config: str | None
-) -> tuple[Settings, list[Notice]]:
+    kind: type[_Settings], flags: Any, config: str | None, **arguments: str | None
+) -> tuple[_Settings, list[Notice]]:
     """The settings, and what there is to say about a `run.toml` behind them."""
     keywords = given(flags)
-    keywords |= {key: value for key, value in [("data", data), ("formula", formula)] if value}
+    keywords |= {key: value for key, value in arguments.items() if value}
     if config is None:
-        return Settings.of(keywords), []
-    from groud.saving.run_file import load_run
+        return kind.of(keywords), []
+    from groud.saving.run_file import load_run_of
 
-    return load_run(config, keywords)
+    return load_run_of(kind, config, keywords)
 
 
 def settings_from(
     data: str | None, formula: str | None, flags: Any, config: str | None
 ) -> Settings:
-    settings, notices = read_settings(data, formula, flags, config)
+    settings, notices = read_settings(Settings, flags, config, data=data, formula=formula)
     show_notices(notices)
     return settings

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from groud.cli.flags import Config, Data, FitFlags, Formula, flags_for, given, read_settings
 from groud.cli.study import Out, run_study
+from groud.settings import Settings
 from groud.settings.studies import SensitivityOptions
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def command(
 ) -> int:
     """Show how far totals, areas and rankings move with the assumptions."""
     options = SensitivityOptions(**given(own))
-    settings, about_config = read_settings(data, formula, flags, config)
+    settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
 
     from groud.validation.sensitivity import sensitivity_of
 

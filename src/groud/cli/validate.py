@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from groud.cli.flags import Config, Data, FitFlags, Formula, flags_for, given, read_settings
 from groud.cli.study import Out, run_study
+from groud.settings import Settings
 from groud.settings.studies import ValidationOptions
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def command(
 ) -> int:
     """Test whether the correction beats simpler ones on these data."""
     options = ValidationOptions(**given(own))
-    settings, about_config = read_settings(data, formula, flags, config)
+    settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
 
     from groud.validation.validate import validate_result
 

@@ -61,7 +61,7 @@ def per_head(publication: Publication, wanted: bool = True, size: float | None =
 
 
 def per_unit(publication: Publication, heads: float) -> str:
-    name = str(publication.model["exposure"])
+    name = str(publication.model.get("exposure"))
     return f" per unit of {name}" if heads == 1 else f" per {heads:,.12g} {name}"
 
 

@@ -2,7 +2,7 @@
 
 from groud.errors import counted
 from groud.publication import Publication
-from groud.report.prose import scope, subject
+from groud.report.prose import scope
 from groud.settings.model import rate_in_words
 
 CITATION = (
@@ -15,11 +15,11 @@ _CITED = "(Wu, Jiang and Xie, 2025)"
 def methods_paragraph(publication: Publication) -> str:
     opening = (
         f"Counts for {scope(publication)}{',' if len(publication.periods) > 1 else ''} were "
-        f"{'corrected' if publication.has_level else 'examined'} for {subject(publication)} "
+        f"{'corrected' if publication.has_level else 'examined'} for {publication.subject} "
         f"with groud {publication.versions['groud']}"
     )
     describe = _paper if publication.method == "paper" else _calibrated
-    sentences = describe(publication, opening)
+    sentences = [publication.own.methods] if publication.own else describe(publication, opening)
     if publication.standard and publication.has_level:
         sentences.append(
             f"Rates per head were directly standardised to {publication.standard} in each draw. "

@@ -16,7 +16,6 @@ def result_html(publication: Publication) -> str:
         .get_template("notebook.html")
         .render(
             publication=publication,
-            subject=prose.subject(publication),
             scope=prose.scope(publication),
             headline=prose.headline(publication),
             areas=frame_table("", filled, ROWS),

@@ -44,7 +44,10 @@ def render(publication: Publication) -> str:
     template = environment().get_template("page.html")
     return template.render(
         publication=publication,
-        subject=prose.subject(publication),
+        sections=[
+            (section, [tables.frame_table(*entry) for entry in section.tables.items()])
+            for section in (publication.own.sections if publication.own else ())
+        ],
         warnings=_warnings(publication),
         dropped_note=_dropped_note(publication),
         effects=effects,
@@ -53,7 +56,7 @@ def render(publication: Publication) -> str:
         key_figures=prose.key_figures(publication),
         change=prose.change_sentence(publication),
         methods=methods_paragraph(publication),
-        citation=CITATION,
+        citation=publication.own.citation if publication.own else CITATION,
         layers=layers,
         has_map=atlas is not None,
         map_notes=_map_notes(publication, atlas, shown),

@@ -26,11 +26,6 @@ class KeyFigure:
     detail: str = ""
 
 
-def subject(publication: Publication) -> str:
-    direction = publication.direction
-    return "under- and over-reporting" if direction == "both" else f"{direction}-reporting"
-
-
 def scope(publication: Publication) -> str:
     text = counted(len(publication.places.ids), "area")
     if publication.strata:
@@ -51,6 +46,8 @@ def period_names(publication: Publication) -> list[str]:
 
 def headline(publication: Publication) -> str:
     total = publication.total
+    if publication.own:
+        return publication.own.headline
     if math.isnan(total["relative_rate"]):
         return "The totals are withheld, because the counts behind them are small."
     if not publication.has_level:
@@ -58,9 +55,9 @@ def headline(publication: Publication) -> str:
             "The true total is unknown: counts alone cannot tell how much is misreported overall. "
             "This report only compares the reporting of one area with another's."
         )
-    text = f"{_PREMISES[publication.level_from]} about {_roughly(total['estimate'])}"
+    text = f"{_PREMISES[publication.level_from]} about {roughly(total['estimate'])}"
     if not math.isnan(total["lower"]):
-        ends = f"{_roughly(total['lower'])} to {_roughly(total['upper'])}"
+        ends = f"{roughly(total['lower'])} to {roughly(total['upper'])}"
         text += f" ({interval_name(publication.confidence)} {ends})"
     if not math.isnan(total["reported"]):
         text += f", against {count(total['reported'])} reported"
@@ -71,8 +68,8 @@ def headline(publication: Publication) -> str:
     if publication.level_from not in ("anchors", "rate"):
         return f"{text}. No outside evidence supports that level, so do not quote the total."
     if publication.direction == "under":
-        return f"{text}. Reports catch {_roughly(100 * total['rate'], 2)}% of the true count."
-    gap = f"the true count by {_roughly(abs(100 * total['rate'] - 100), 2)}%"
+        return f"{text}. Reports catch {roughly(100 * total['rate'], 2)}% of the true count."
+    gap = f"the true count by {roughly(abs(100 * total['rate'] - 100), 2)}%"
     if publication.direction == "over":
         return f"{text}. Reports exceed {gap}."
     text += f". On balance, reports {'exceed' if total['rate'] > 1 else 'fall short of'} {gap}"
@@ -81,7 +78,7 @@ def headline(publication: Publication) -> str:
     return f"{text}. Single areas may err either way."
 
 
-def _roughly(value: float, digits: int = 3) -> str:
+def roughly(value: float, digits: int = 3) -> str:
     return count(float(significant(np.array(value), digits)))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from groud.arrays import Floats
-from groud.errors import InputError, Notice, did_you_mean, emit
-from groud.inference.posterior import Posterior
-from groud.outcome import Outcome
+from groud.errors import HasNotices, InputError, Notice, did_you_mean, emit
+from groud.outcome import Draws, Outcome
 from groud.prepare.periods import find_period
 from groud.prepare.problem import Problem
+from groud.publication import Publication
 from groud.results.groups import Groups, group_rows, grouping_column
 from groud.results.heads import Heads, heads_for
 from groud.results.keeping import with_kept
@@ -53,14 +53,17 @@ def _change_columns(heads: Heads | None) -> tuple[str, ...]:
     return CHANGE_COLUMNS + rate_change_columns(heads.names if heads else ())
 
 
-class Estimates:
+class Estimates(HasNotices):
     """The numbers of a fit. `groud.Result` adds files and pictures."""
+
+    topic: str | None = None  # what another command's titles name in place of "under-reporting"
 
     def __init__(self, problem: Problem, outcome: Outcome) -> None:
         self.problem = problem
         self.outcome = outcome
         self.settings = problem.settings
-        self.method = problem.settings.method
+        command = problem.settings.command
+        self.method = problem.settings.method if command == "fit" else command
         self.direction = problem.settings.direction
         self.converged = outcome.converged
         self.level_from = outcome.level_from
@@ -69,13 +72,13 @@ class Estimates:
         self.notices: list[Notice] = [*problem.notices, *outcome.notices]
         self._totals: dict[tuple[str, ...], pd.DataFrame] = {}
 
-    @property
-    def warnings(self) -> list[Notice]:
-        return [notice for notice in self.notices if notice.level == "warning"]
+    def present(self, publication: Publication) -> Publication:
+        """Where another command adds its `Presentation`, with nothing in it that is withheld."""
+        return publication
 
-    @property
-    def notes(self) -> list[Notice]:
-        return [notice for notice in self.notices if notice.level == "note"]
+    def summary_rows(self, total: dict[str, float]) -> list[tuple[str, str]]:
+        """Headings and sentences that another command adds to the summary, below the totals."""
+        return []
 
     @cached_property
     def areas(self) -> pd.DataFrame:
@@ -176,7 +179,7 @@ class Estimates:
         index = self.problem.table.set_index(self.problem.keys).index
         return pd.Series(chance, index=index, name="probability")
 
-    def _posterior(self) -> Posterior:
+    def _posterior(self) -> Draws:
         if self.outcome.posterior is None:
             raise InputError('The paper method has no draws. Fit with method="calibrated".')
         if self.level_from == "none":

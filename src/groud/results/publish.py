@@ -33,11 +33,6 @@ from groud.results.withholding import pooled_measures, withhold
 from groud.settings import Settings
 from groud.version import __version__
 
-MODEL_KEYS = {
-    "calibrated": ("formula", "exposure", "reporting", "rate", "share", "draws", "seed"),
-    "paper": ("formula", "exposure", "rate", "lambdas", "bounds", "solver"),
-}
-
 
 def publish(
     estimates: Estimates, findings: Findings, studies: Mapping[str, Study], settings: Settings
@@ -65,13 +60,15 @@ def publish(
     changes, about_changes = published_changes(tallies, rule, groupings)
     repeated = repeat_checks(findings, problem, rule)
     found = screen_findings(findings, problem, rule, repeated)
-    return Publication(
-        method=fitted.method,
+    publication = Publication(
+        command=fitted.command,
+        topic=estimates.topic,
+        method=estimates.method,
         direction=fitted.direction,
         converged=outcome.converged,
         level_from=outcome.level_from,
         confidence=fitted.confidence,
-        model={key: getattr(fitted, key) for key in MODEL_KEYS[fitted.method]},
+        model={key: getattr(fitted, key) for key in fitted.model_keys},
         anchors=len(problem.anchors),
         suppress_below=settings.suppress_below,
         id_column=problem.id_column,
@@ -121,6 +118,7 @@ def publish(
         },
         inputs=tuple(replace(file, path=Path(file.path).name) for file in problem.inputs),
     )
+    return estimates.present(publication)
 
 
 def _audited(problem: Problem) -> Bools:

@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 
 from groud.errors import counted
+from groud.publication import misreporting
 from groud.results.estimates import Estimates
 
 
@@ -20,8 +21,9 @@ def summarise(
         size += f" over {counted(len(problem.periods), 'period')}"
     if problem.strata:
         size += f", by {' and '.join(problem.strata_columns)}"
-    way = "Under- and over" if estimates.direction == "both" else estimates.direction.capitalize()
-    lines = [f"{way}-reporting in {size}, {estimates.method} method"]
+    method = f", {estimates.method} method" * (estimates.settings.command == "fit")
+    subject = estimates.topic or misreporting(estimates.direction)
+    lines = [f"{subject.capitalize()} in {size}{method}"]
     lines += ["", *_total_lines(estimates, total), ""]
     if not estimates.converged:
         lines += ["The fit did not converge. Do not publish these numbers.", ""]
@@ -63,7 +65,9 @@ def _total_lines(estimates: Estimates, total: dict[str, float]) -> list[str]:
             ("Corrected", with_interval("estimate", "lower", "upper", ",.0f")),
             ("Reported / true", with_interval("rate", "rate_lower", "rate_upper", ".3g")),
         ]
-    return [_paragraph(*row) for row in [("Reported", reported), *rows]]
+    return [
+        _paragraph(*row) for row in [("Reported", reported), *rows, *estimates.summary_rows(total)]
+    ]
 
 
 def _paragraph(heading: str, body: str) -> str:

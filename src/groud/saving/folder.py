@@ -40,7 +40,7 @@ def refuse_clashes(folder: Path, names: Collection[str], inputs: Iterable[object
     unlisted = {*names} - earlier_summary(folder)["files"]
     if foreign := sorted(name for name in unlisted if (folder / name).exists()):
         raise InputError(
-            f"The output would replace {name_some(foreign)} in {folder}, which no earlier fit "
+            f"The output would replace {name_some(foreign)} in {folder}, which no earlier run "
             "there lists as its own. Choose another folder with --out, or move what is in the way."
         )
 

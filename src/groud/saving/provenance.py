@@ -1,7 +1,6 @@
 """What it takes to repeat a run: `run.toml`, and copies of the inputs that were never files."""
 
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from groud.io.tables import read_table, split_sheet
 from groud.io.writing import write_text
 from groud.prepare.problem import InputFile, Problem
 from groud.saving.geopackage import write_geopackage
-from groud.saving.run_file import SOURCE_OPTIONS, run_text, sha256, sources_of
+from groud.saving.run_file import run_text, sha256, source_options, sources_of
 from groud.settings import Settings
 
 COPIES = "inputs"
@@ -21,10 +20,10 @@ COPIES = "inputs"
 
 def record_run(problem: Problem, settings: Settings, staged: Path, folder: Path) -> list[Notice]:
     """Write into `staged`, with the paths that will hold once its files are in `folder`."""
-    keywords = {item.name: getattr(settings, item.name) for item in fields(settings)}
+    keywords = {name: getattr(settings, name) for name in settings.offered()}
     inputs, copied, unsaved = list(problem.inputs), [], []
     folder = folder.resolve()
-    for name, takes_several in SOURCE_OPTIONS.items():
+    for name, takes_several in source_options(type(settings)).items():
         given = sources_of(settings, name)
         if not given:
             continue
@@ -50,7 +49,7 @@ def record_run(problem: Problem, settings: Settings, staged: Path, folder: Path)
         if in_memory and name == "graph":
             # The copy is the graph as it was fitted, so these have done their work.
             keywords |= {"graph_values": None, "islands": None}
-    write_text(run_text(keywords, inputs, unsaved, folder), staged / "run.toml")
+    write_text(run_text(keywords, inputs, unsaved, folder, type(settings)), staged / "run.toml")
     return _explain(copied, unsaved)
 
 

@@ -1,4 +1,4 @@
-"""`run.toml`: the keywords of a fit, and a record of the files that it read.
+"""`run.toml`: the keywords of a command, and a record of the files that it read.
 
 Paths are relative to the file, so that a project can move. The record also keeps where each input
 was, so that the output folder can move alone.
@@ -10,7 +10,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import tomli_w
 
@@ -28,14 +28,20 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 MOST_BYTES = 1_000_000
-# The options that name a file, each with whether it takes several.
-SOURCE_OPTIONS = {
-    item.name: item.metadata["parse"] is sources
-    for item in fields(Settings)
-    if item.metadata["parse"] in (source, sources, standard_source)
-}
+_Settings = TypeVar("_Settings", bound=Settings)
 
-_HEADER = "# To repeat this run: groud fit --config run.toml --out DIR\n"
+
+def source_options(kind: type[Settings]) -> dict[str, bool]:
+    """The options that name a file, each with whether it takes several."""
+    return {
+        item.name: item.metadata["parse"] is sources
+        for item in fields(kind)
+        if item.metadata["parse"] in (source, sources, standard_source)
+        and item.name in kind.offered()
+    }
+
+
+SOURCE_OPTIONS = source_options(Settings)
 
 
 def sha256(path: Path) -> str:
@@ -48,7 +54,8 @@ def sources_of(settings: Settings, name: str) -> list[Any]:
     value = getattr(settings, name)
     if value is None or _is_a_name(name, value):
         return []
-    return list(value) if SOURCE_OPTIONS[name] else [value]
+    takes_several = settings.__dataclass_fields__[name].metadata["parse"] is sources
+    return list(value) if takes_several else [value]
 
 
 def _is_a_name(option: str, value: Any) -> bool:
@@ -57,11 +64,23 @@ def _is_a_name(option: str, value: Any) -> bool:
 
 
 def run_text(
-    keywords: Mapping[str, Any], inputs: Iterable["InputFile"], unsaved: list[str], folder: Path
+    keywords: Mapping[str, Any],
+    inputs: Iterable["InputFile"],
+    unsaved: list[str],
+    folder: Path,
+    kind: type[Settings] = Settings,
 ) -> str:
     """Source options in `keywords` hold absolute paths. `unsaved` are those that had no file."""
-    run: dict[str, Any] = {"format": FORMAT, "data": None, "formula": None, **keywords}
-    for name in SOURCE_OPTIONS:
+    run: dict[str, Any] = {
+        "format": FORMAT,
+        "command": None,
+        "data": None,
+        "formula": None,
+        **keywords,
+    }
+    if kind.command != "fit":  # a fit's file names no command, so that earlier releases read it
+        run["command"] = kind.command
+    for name in source_options(kind):
         if _is_a_name(name, run[name]):
             continue
         if isinstance(run[name], str):
@@ -83,22 +102,38 @@ def run_text(
         ],
     }
     given = {key: value for key, value in run.items() if value not in (None, (), [])}
-    return _HEADER + tomli_w.dumps(given)
+    header = f"# To repeat this run: groud {kind.command} --config run.toml --out DIR\n"
+    return header + tomli_w.dumps(given)
+
+
+def command_of(path: str | Path) -> str:
+    """The command that wrote a run file."""
+    return str(_parse(_located(path)).get("command", "fit"))
 
 
 def load_run(path: str | Path, changes: Mapping[str, Any]) -> tuple[Settings, list[Notice]]:
+    """A fit's."""
+    return load_run_of(Settings, path, changes)
+
+
+def load_run_of(
+    kind: type[_Settings], path: str | Path, changes: Mapping[str, Any]
+) -> tuple[_Settings, list[Notice]]:
     """Read a run file. `changes` override its keywords; their paths start at the working folder."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        path /= "run.toml"
-    recover(path.parent)
+    path = _located(path)
     keywords = _parse(path)
+    if (command := keywords.pop("command", "fit")) != kind.command:
+        raise InputError(
+            f"{path} is a run of groud {command}, not of groud {kind.command}. Repeat it with: "
+            f"groud {command} --config {path}. (A file is a fit's unless it has a line such as "
+            'command = "nowcast".)'
+        )
     record = keywords.pop("record", {})
-    known = [item.name for item in fields(Settings)]
+    known = kind.offered()
     for key in keywords:
         if key not in known:
             raise InputError(f"{path} has an unknown key, {key!r}.{did_you_mean(key, known)}")
-    version, unsaved, inputs = _read_record(record, path)
+    version, unsaved, inputs = _read_record(record, path, kind)
     for name in unsaved:
         if name not in changes and name not in keywords:
             raise InputError(
@@ -106,17 +141,18 @@ def load_run(path: str | Path, changes: Mapping[str, Any]) -> tuple[Settings, li
                 f"Give it again, on the command line or as groud.rerun(path, {name}=...)."
             )
     notices: list[Notice] = []
-    for name, takes_several in SOURCE_OPTIONS.items():
+    for name, takes_several in source_options(kind).items():
         if name in keywords and name not in changes and not _is_a_name(name, keywords[name]):
             recorded = [file for file in inputs if file["option"] == name]
             value = keywords[name]
             entries = value if takes_several and isinstance(value, list) else [value]
             found = [_find_input(name, entry, recorded, path, notices) for entry in entries]
             keywords[name] = found if takes_several else found[0]
-    settings = Settings.of({**keywords, **changes})
+    settings = kind.of({**keywords, **changes})
     # A file without a record was written by hand, and repeats no run.
     model = record.get("model_version", 1) if record else MODEL_VERSION
-    if model != MODEL_VERSION and "paper" not in (settings.method, keywords.get("method")):
+    calibrated = command == "fit" and "paper" not in (settings.method, keywords.get("method"))
+    if model != MODEL_VERSION and calibrated:
         message = (
             f"{path} was run with version {model} of the calibrated model, and this groud has "
             f"version {MODEL_VERSION}. The numbers will differ. For the earlier ones, install the "
@@ -129,6 +165,14 @@ def load_run(path: str | Path, changes: Mapping[str, Any]) -> tuple[Settings, li
     return settings, list(dict.fromkeys(notices))
 
 
+def _located(path: str | Path) -> Path:
+    path = Path(path).expanduser()
+    if path.is_dir():
+        path /= "run.toml"
+    recover(path.parent)
+    return path
+
+
 def _relative(path: str, folder: Path) -> str:
     file = Path(path).parent.resolve() / Path(path).name
     if file.anchor != folder.anchor:  # another Windows drive
@@ -138,7 +182,7 @@ def _relative(path: str, folder: Path) -> str:
 
 def _parse(path: Path) -> dict[str, Any]:
     if not path.is_file():
-        raise InputError(f"There is no file {path}. --config takes the run.toml of an earlier fit.")
+        raise InputError(f"There is no file {path}. --config takes the run.toml of an earlier run.")
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is too large to be a run.toml: over {MOST_BYTES:,} bytes.")
     try:
@@ -156,13 +200,15 @@ def _parse(path: Path) -> dict[str, Any]:
     return keywords
 
 
-def _read_record(record: Any, path: Path) -> tuple[str, list[str], list[dict[str, str]]]:
+def _read_record(
+    record: Any, path: Path, kind: type[Settings]
+) -> tuple[str, list[str], list[dict[str, str]]]:
     try:
         inputs = [
             {key: str(file[key]) for key in ("option", "path", "original", "sha256")}
             for file in record.get("inputs", [])
         ]
-        unsaved = [name for name in SOURCE_OPTIONS if name in record.get("unsaved", [])]
+        unsaved = [name for name in source_options(kind) if name in record.get("unsaved", [])]
         return str(record.get("version", __version__)), unsaved, inputs
     except (AttributeError, KeyError, TypeError):
         raise InputError(

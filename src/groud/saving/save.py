@@ -25,7 +25,7 @@ from groud.saving.folder import (
 )
 from groud.saving.geopackage import write_areas
 from groud.saving.provenance import record_run
-from groud.saving.run_file import SOURCE_OPTIONS, sources_of
+from groud.saving.run_file import source_options, sources_of
 from groud.saving.summary_file import summary_text
 from groud.saving.swap import staging
 from groud.saving.tables import beside_inputs, named_tables
@@ -36,7 +36,9 @@ _ALWAYS = ("areas.csv", "run.toml", "report.html", SUMMARY)
 
 def check_folder(folder: str | Path, settings: Settings) -> None:
     """Refuse, before a long fit, a folder that `save` would be sure to refuse after it."""
-    given = [entry for name in SOURCE_OPTIONS for entry in sources_of(settings, name)]
+    given = [
+        entry for name in source_options(type(settings)) for entry in sources_of(settings, name)
+    ]
     inputs = [split_sheet(entry)[0] for entry in given if isinstance(entry, str)]
     names = [*_ALWAYS, *(f"areas.{ending}" for ending in settings.formats)]
     names += [DRAWS] * bool(settings.save_draws)

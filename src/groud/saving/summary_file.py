@@ -20,6 +20,7 @@ FORMAT = 1
 def summary_text(publication: Publication, files: Iterable[str]) -> str:
     summary = {
         "format": FORMAT,
+        "command": publication.command,
         "method": publication.method,
         "model_version": MODEL_VERSION,
         "direction": publication.direction,

@@ -1,8 +1,8 @@
 """Every option of a fit. Standard library only, so that `groud --help` stays quick."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
 
 from groud.errors import InputError
 from groud.settings.graphs import GraphOptions
@@ -14,18 +14,41 @@ from groud.settings.tables import TableOptions
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
-    """The arguments of `groud.fit`, parsed and checked as far as is possible without the data."""
+    """The arguments of `groud.fit`, parsed and checked as far as is possible without the data.
+
+    Another command's settings are a subclass, so that the same readers and writers serve it.
+    """
+
+    command: ClassVar[str] = "fit"
+    # In a subclass, the options of a fit that it offers too. The others keep their defaults.
+    inherits: ClassVar[tuple[str, ...]] = ()
 
     data: Any = option(None, source, "Table of counts, one row per area and period.")
     formula: str = option(None, text, 'Model of the true count, such as "cases ~ poverty".')
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Settings":
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
         refuse_unknown(keywords, cls)
         return cls(**keywords)
 
+    @classmethod
+    def offered(cls) -> list[str]:
+        lacking = {item.name for item in fields(Settings)} - {*cls.inherits}
+        return [name for name in super().offered() if cls.command == "fit" or name not in lacking]
+
+    @property
+    def model_keys(self) -> tuple[str, ...]:
+        """The options that summary.json gives as the model."""
+        if self.method == "paper":
+            return ("formula", "exposure", "rate", "lambdas", "bounds", "solver")
+        return ("formula", "exposure", "reporting", "rate", "share", "draws", "seed")
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.check()
+
+    def check(self) -> None:
+        """Refuse options that are lacking, or do not go together."""
         if self.data is None or self.formula is None:
             raise InputError(
                 'Give a table and a formula, as in: groud fit cases.csv "cases ~ poverty".'

@@ -23,6 +23,11 @@ def option(default: Any, parse: Parser, help: str, *, form: Form = "one") -> Any
 class Options:
     """Parses every field on construction. None stands for the default."""
 
+    @classmethod
+    def offered(cls) -> list[str]:
+        """The options that a user may set."""
+        return [declared.name for declared in fields(cls)]
+
     def __post_init__(self) -> None:
         for declared in fields(self):
             given = getattr(self, declared.name)
@@ -136,7 +141,7 @@ def assignments(parse_value: Parser) -> Parser:
 
 
 def refuse_unknown(given: Iterable[str], options: type[Options]) -> None:
-    known = [declared.name for declared in fields(options)]
+    known = options.offered()
     for name in given:
         if name not in known:
             raise InputError(f"There is no option {name!r}.{did_you_mean(name, known)}")

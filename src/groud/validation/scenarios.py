@@ -10,6 +10,7 @@ import numpy as np
 from groud.arrays import Sparse
 from groud.calibrated.notices import FEWEST_TESTING, testing_anchors
 from groud.errors import InputError, name_some
+from groud.inference.posterior import Posterior
 from groud.prepare.build import prepare
 from groud.results.result import Result
 from groud.settings.graphs import GraphOptions
@@ -108,7 +109,7 @@ def _reporting(result: Result) -> list[Scenario]:
     """Counts cannot tell whether a term of `reporting` moves the reporting or the true count."""
     problem, posterior = result.problem, result.outcome.posterior
     terms, everything = reporting_terms(problem), names_in(problem.reporting)
-    if not terms or posterior is None:
+    if not terms or not isinstance(posterior, Posterior):
         return []
     # Enough anchors can tell. They then split the effect of a term that is in both formulas.
     tested = testing_anchors(problem, posterior) >= FEWEST_TESTING

@@ -67,6 +67,8 @@ def result_of(data: Any, formula: str | None, options: dict[str, Any]) -> Result
     """The result that the user passed, or else the fit of the arguments."""
     if not isinstance(data, Result):
         return fit_settings(Settings.of({"data": data, "formula": formula, **options}))
+    if (command := data.settings.command) != "fit":
+        raise InputError(f"This study takes the result of groud fit, not of groud {command}.")
     if extra := [*(["formula"] if formula is not None else []), *options]:
         raise InputError(
             f"A result already has its settings, so {name_some(extra)} cannot be given with it. "
