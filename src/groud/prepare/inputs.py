@@ -103,7 +103,7 @@ def gather_inputs(settings: Settings, log: Log) -> Inputs | None:
     if id_column is None:
         return None
     errors = len(log.errors)
-    area_map, graph = _places(table, shapes, id_column, settings, log)
+    area_map, graph = read_places(table, shapes, id_column, settings, log)
     if settings.id_pattern:
         table = log.attempt(with_id_pattern, table, id_column, settings.id_pattern) or table
         if anchors and len(log.errors) == errors:
@@ -140,7 +140,7 @@ def gather_inputs(settings: Settings, log: Log) -> Inputs | None:
         if joined is None:
             return None
         table = joined
-    files = () if log.errors else tuple(_files(settings))
+    files = () if log.errors else tuple(input_files(settings))
     inputs = Inputs(
         table,
         id_column,
@@ -161,7 +161,7 @@ def key_names(settings: Settings) -> list[str]:
     return [*filter(None, [settings.id]), *time_names(settings.time), *settings.strata]
 
 
-def _places(
+def read_places(
     table: Table, shapes: Shapes | None, id_column: str, settings: Settings, log: Log
 ) -> tuple[AreaMap | None, Network | None]:
     """The map and the graph, with their ids cut down to `--id-pattern`."""
@@ -265,7 +265,7 @@ def _is_there(source: Any) -> bool:
     return isinstance(source, str) and split_sheet(source)[0].expanduser().is_file()
 
 
-def _files(settings: Settings) -> Iterator[InputFile]:
+def input_files(settings: Settings) -> Iterator[InputFile]:
     for option in _FILE_OPTIONS:
         given = getattr(settings, option)
         if option == "standard" and (is_built_in(given) or not _is_there(given)):
