@@ -64,12 +64,42 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class KeyFigure:
+    label: str
+    value: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class AreaValues:
+    """A share or a probability for each place, which the map and the table of areas show."""
+
+    name: str
+    title: str
+    values: Floats
+    is_probability: bool = False
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A chart of shares along named steps."""
+
+    title: str
+    along: str  # what the steps are
+    steps: list[str]
+    lines: dict[str, Floats]
+    band: tuple[Floats, Floats] | None = None  # around the first line
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Section:
     """A part of the report that one command adds."""
 
     title: str
     paragraphs: tuple[str, ...] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by caption
+    curves: tuple[Curve, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +112,10 @@ class Presentation:
     citation: str = ""
     sections: tuple[Section, ...] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # further files, by name
+    key_figures: tuple[KeyFigure, ...] = ()  # in place of the grand totals
+    remarks: tuple[tuple[str, str], ...] = ()  # below them, each with its heading
+    area_values: tuple[AreaValues, ...] = ()
+    time_first: bool = False  # whether the view over time comes before the map
 
 
 @dataclass(frozen=True)

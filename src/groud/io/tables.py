@@ -1,5 +1,6 @@
 """Reading a table from any of the formats that users have."""
 
+import gzip
 import os
 import re
 import shutil
@@ -19,7 +20,7 @@ from groud.io.cells import as_text
 from groud.io.eurostat import packed_header, unpack_eurostat
 from groud.io.grid import Grid, split_text
 from groud.io.layout import distinct_columns, find_table
-from groud.io.limits import check_file, check_shape, check_unpacked
+from groud.io.limits import MOST_FILE_BYTES, check_file, check_shape, check_unpacked
 from groud.io.numbers import decimal_marks
 from groud.io.shapes import is_shapes, read_shapes
 from groud.io.statistical import R_FILES, STATISTICAL, read_statistical
@@ -70,7 +71,8 @@ def read_table(
     if isinstance(source, str | os.PathLike):
         path, own_sheet = split_sheet(source)
         request = _Request(own_sheet or sheet, encoding, header_rows if header else 0, (*expect,))
-        table = _read_file(check_file(path), request)
+        packed = _read_gzipped(path, request)
+        table = _read_file(check_file(path), request) if packed is None else packed
     else:
         table = _from_frame(_as_frame(source, name), name)
     texts = {
@@ -145,6 +147,28 @@ def _read_zipped(file: Path, request: _Request) -> Table:
                 shutil.copyfileobj(packed, target)
             return _read_file(check_file(unpacked), request)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise InputError(f"{file.name} cannot be unpacked: {error}. Download it again.") from None
+
+
+def _read_gzipped(path: Path, request: _Request) -> Table | None:
+    """None unless the file is a table in gzip."""
+    file = path.expanduser()
+    if (
+        file.suffix.lower() != ".gz"
+        or not file.stem.lower().endswith(_TABLES)
+        or not file.is_file()
+    ):
+        return None
+    try:
+        with gzip.open(file) as packed, tempfile.TemporaryDirectory() as folder:
+            unpacked = Path(folder, file.stem)
+            with unpacked.open("wb") as target:
+                while target.tell() <= MOST_FILE_BYTES and (piece := packed.read(2**24)):
+                    target.write(piece)
+            return _read_file(check_file(unpacked), request)
+    except gzip.BadGzipFile:
+        return None
+    except (zlib.error, EOFError) as error:
         raise InputError(f"{file.name} cannot be unpacked: {error}. Download it again.") from None
 
 

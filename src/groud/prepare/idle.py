@@ -1,5 +1,7 @@
 """Options that would have no effect, which are more likely a mistake than harmless."""
 
+from typing import Any
+
 from groud.io.shapes import is_shapes
 from groud.io.statistical import R_FILES, STATISTICAL
 from groud.io.tables import PARQUET, WORKBOOKS
@@ -7,10 +9,12 @@ from groud.prepare.log import Log
 from groud.settings import Settings
 
 
-def refuse_idle_options(settings: Settings, log: Log) -> None:
-    name = settings.data.lower() if isinstance(settings.data, str) else ""
+def refuse_idle_options(settings: Settings, log: Log, reports: Any = None) -> None:
+    """`reports` is a nowcast's table, which stands for the data and always has dates."""
+    data = settings.data if reports is None else reports
+    name = data.lower() if isinstance(data, str) else ""
     has_sheets = name.endswith((*WORKBOOKS, *R_FILES, ".zip"))
-    typed = not name or name.endswith((*PARQUET, *STATISTICAL)) or is_shapes(settings.data)
+    typed = not name or name.endswith((*PARQUET, *STATISTICAL)) or is_shapes(data)
     logged = settings.incidents is not None
     if settings.breaks is not None and not settings.time:
         log.fail("--breaks needs --time: a break is a step between the periods of a panel.")
@@ -20,7 +24,11 @@ def refuse_idle_options(settings: Settings, log: Log) -> None:
     for options, applies, needs in [
         (["sheet"], has_sheets, "data in a workbook"),
         (["header_rows"], not typed, "data in a text file or a workbook"),
-        (["period_format", "weeks", "first_period"], settings.time, "--time"),
+        (
+            ["period_format", "weeks", "first_period"],
+            settings.time or reports is not None,
+            "--time",
+        ),
         (["per", "standard"], settings.exposure, "--exposure, the population"),
         (["standard"], settings.strata, "--strata, such as age"),
         (["flags"], not logged, "counts, not --incidents"),

@@ -27,7 +27,15 @@ def incident_periods(
     areas: Table, events: Table, time: str, settings: Settings, log: Log
 ) -> tuple[Table, Ints, Ints]:
     """The areas with a time column, and the period of each of its rows and of each incident."""
-    events, column, dates = _dates(events, settings.incident_time or time, settings, log)
+    events, column, dates = event_dates(
+        events, settings.incident_time or time, "for the date (see --incident-time)", settings, log
+    )
+    if year := spans_years(dates, events, column):
+        log.warn(
+            "periods-wrap",
+            f"Incidents of different years were counted together, since column {column!r} has no "
+            f'year. To keep them apart, pass --incident-time "{year},{column}".',
+        )
     own = None
     if has_time(areas, time):
         areas, time = with_time(areas, time)
@@ -54,8 +62,11 @@ def incident_periods(
     return areas, own.of_row, np.append(place, -1)[dates.of_row]
 
 
-def _dates(events: Table, time: str, settings: Settings, log: Log) -> tuple[Table, str, Periods]:
-    events, column = with_time(events, time, "for the date (see --incident-time)")
+def event_dates(
+    events: Table, time: str, purpose: str, settings: Settings, log: Log
+) -> tuple[Table, str, Periods]:
+    """A column of dates or periods, without any time of day."""
+    events, column = with_time(events, time, purpose)
     days = events.frame[column]
     if days.dtype.kind == "M":
         events = events.with_column(column, days.dt.date)
@@ -68,12 +79,6 @@ def _dates(events: Table, time: str, settings: Settings, log: Log) -> tuple[Tabl
     if not dates.spans:
         raise InputError(f"Column {column!r} of {events.name} holds no dates.")
     doubt_reading(dates, events, column, settings, log)
-    if year := spans_years(dates, events, column):
-        log.warn(
-            "periods-wrap",
-            f"Incidents of different years were counted together, since column {column!r} has no "
-            f'year. To keep them apart, pass --incident-time "{year},{column}".',
-        )
     return events, column, dates
 
 

@@ -40,7 +40,7 @@ from groud.prepare.totals import check_totals
 from groud.settings import Settings
 from groud.settings.outputs import is_built_in
 
-_FILE_OPTIONS = ("data", "covariates", "incidents", "anchors", "breaks", "graph", "map", "standard")
+_FILE_OPTIONS = ("covariates", "incidents", "anchors", "breaks", "graph", "map", "standard")
 
 
 @dataclass(frozen=True)
@@ -81,15 +81,15 @@ def gather_inputs(settings: Settings, log: Log) -> Inputs | None:
     keys = key_names(settings)
     data = log.attempt(_read_data, settings, [*keys, count] if count else keys)
     extras = [
-        log.attempt(_read, source, f"covariate table {number}", settings, keys)
+        log.attempt(read_source, source, f"covariate table {number}", settings, keys)
         for number, source in enumerate(settings.covariates, start=1)
     ]
     anchors = breaks = events = None
     if settings.anchors is not None:
         expect = [*VALUE_COLUMNS, *keys]
-        anchors = log.attempt(_read, settings.anchors, "the anchors", settings, expect)
+        anchors = log.attempt(read_source, settings.anchors, "the anchors", settings, expect)
     if settings.breaks is not None:
-        breaks = log.attempt(_read, settings.breaks, "the breaks", settings, keys)
+        breaks = log.attempt(read_source, settings.breaks, "the breaks", settings, keys)
     if settings.incidents is not None:
         expect = [*keys, *settings.incident_points, settings.incident_id or "id"]
         expect += time_names(settings.incident_time)
@@ -198,7 +198,7 @@ def from_own_columns(settings: Settings) -> bool:
     return settings.graph is None and bool(settings.points or settings.features)
 
 
-def _read(
+def read_source(
     source: Any, name: str, settings: Settings, expect: Sequence[str], is_data: bool = False
 ) -> Table:
     return read_table(
@@ -216,10 +216,10 @@ def read_with_shapes(
     source: Any, name: str, settings: Settings, expect: Sequence[str], layer: str | None = None
 ) -> tuple[Table, Shapes | None]:
     if not is_shapes(source):
-        return _read(source, name, settings, expect), None
+        return read_source(source, name, settings, expect), None
     shapes = read_shapes(source, layer, settings.encoding, [*expect, settings.map_id or "id"])
     name = Path(source).name if isinstance(source, str) else name
-    return _read(shapes.attributes, name, settings, expect), shapes
+    return read_source(shapes.attributes, name, settings, expect), shapes
 
 
 def _read_data(settings: Settings, expect: Sequence[str]) -> tuple[Table, Shapes | None]:
@@ -228,7 +228,7 @@ def _read_data(settings: Settings, expect: Sequence[str]) -> tuple[Table, Shapes
         source = source.assign(index=np.asarray(source.index.to_flat_index()))
     shapes = None
     if settings.sheet or settings.header_rows:
-        table = _read(source, "the data", settings, expect, is_data=True)
+        table = read_source(source, "the data", settings, expect, is_data=True)
     else:
         layer = settings.map_layer if settings.map is None else None
         table, shapes = read_with_shapes(source, "the data", settings, expect, layer)
@@ -265,8 +265,9 @@ def _is_there(source: Any) -> bool:
     return isinstance(source, str) and split_sheet(source)[0].expanduser().is_file()
 
 
-def input_files(settings: Settings) -> Iterator[InputFile]:
-    for option in _FILE_OPTIONS:
+def input_files(settings: Settings, own: Sequence[str] = ("data",)) -> Iterator[InputFile]:
+    """`own` are the options that name the command's main table."""
+    for option in [*own, *_FILE_OPTIONS]:
         given = getattr(settings, option)
         if option == "standard" and (is_built_in(given) or not _is_there(given)):
             continue

@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 
 from groud.arrays import Floats
-from groud.errors import InputError, Notice, note
+from groud.errors import InputError, Notice
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
@@ -35,8 +35,8 @@ class Log:
         if message not in self.errors:
             self.errors.append(message)
 
-    def note(self, code: str, message: str) -> None:
-        self.notices.append(note(code, message))
+    def note(self, code: str, message: str, without_counts: str | None = None) -> None:
+        self.notices.append(Notice(code, message, "note", without_counts))
 
     def warn(self, code: str, message: str, without_counts: str | None = None) -> None:
         self.notices.append(Notice(code, message, "warning", without_counts))

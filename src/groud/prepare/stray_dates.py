@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from groud.arrays import Bools, Ints
+from groud.arrays import Bools, Floats, Ints
 from groud.errors import InputError, counted
 from groud.io.table import Table
 from groud.prepare.calendar import Span
@@ -17,17 +17,22 @@ _EMPTY_PERIODS, _DUE = 3, 20
 _ADVICE = "Mend any that is mistyped, or name the time that the log covers with --incident-range"
 
 
-def refuse_strays(events: Table, column: str, dates: Periods, spans: list[Span]) -> None:
-    """`spans` has the period around each of the distinct `dates`."""
-    days = np.array([span.first.toordinal() if span.first else np.nan for span in dates.spans])
-    ordered = np.sort(dates.of_row[dates.of_row >= 0])
+def far_from_the_rest(days: Floats, of_row: Ints, wide: Bools | bool = True) -> tuple[Bools, Bools]:
+    """Which of the distinct `days` are strays, and which of the `wide` gaps between part them."""
+    ordered = np.sort(of_row)
     middle, trim = (len(ordered) - 1) // 2, max(len(ordered) // 5, 1)
     central = ordered[min(trim, middle) : max(len(ordered) - trim, middle + 1)]
     longest = np.nanmax(np.diff(days[central]), initial=0)
-    skipped = np.diff([span.position for span in spans]) - 1
-    breaks = (np.diff(days) > np.clip(_TIMES_LONGEST * longest, *_LIMITS)) & (skipped > 1)
+    breaks = (np.diff(days) > np.clip(_TIMES_LONGEST * longest, *_LIMITS)) & wide
     stretch = np.cumsum([False, *breaks])
-    stray = stretch != stretch[ordered[middle]]
+    return stretch != stretch[ordered[middle]], breaks
+
+
+def refuse_strays(events: Table, column: str, dates: Periods, spans: list[Span]) -> None:
+    """`spans` has the period around each of the distinct `dates`."""
+    days = np.array([span.first.toordinal() if span.first else np.nan for span in dates.spans])
+    skipped = np.diff([span.position for span in spans]) - 1
+    stray, breaks = far_from_the_rest(days, dates.of_row[dates.of_row >= 0], skipped > 1)
     if stray.any():
         first, last = (dates.labels[at] for at in np.flatnonzero(~stray)[[0, -1]])
         raise InputError(

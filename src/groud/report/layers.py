@@ -39,6 +39,7 @@ class Layer:
     interval: tuple[Floats, Floats] | None = None
     overall: float | None = None  # on layers of rates: what areas are compared with
     shared: Scale | None = None  # on layers of counts: one scale for the reported and the corrected
+    of_area: bool = False  # the same in every period
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,11 @@ def build_layers(publication: Publication, heads: PerHead) -> dict[str, Layer]:
         title = f"Width of the {interval_name(publication.confidence)}, as a share of the {subject}"
         scale = _ratio_scale(width, DOUBT, "percent")
         layers["uncertainty"] = Layer("Uncertainty", title, "percent", width, scale)
+    for at, given in enumerate(publication.own.area_values if publication.own else ()):
+        values = given.values[rows.place]
+        scale = _chance_scale() if given.is_probability else _rate_scale(values, BIAS[::-1])
+        style = "chance" if given.is_probability else "percent"
+        layers[f"own{at}"] = Layer(given.name, given.title, style, values, scale, of_area=True)
     return layers
 
 
@@ -190,6 +196,11 @@ def _diverging_scale(ratios: Floats, style: str) -> Scale:
     steps = np.exp(reach * np.array([-1, -0.6, -0.2, 0.2, 0.6, 1]))
     breaks = significant(steps, 2) if reach > 0.4 else steps.round(2)
     return Scale(breaks, list(DIVERGING), _labels(breaks, style))
+
+
+def _chance_scale() -> Scale:
+    breaks = np.array([0.05, 0.2, 0.4, 0.6, 0.8, 0.95])
+    return Scale(breaks, list(DIVERGING[::-1]), _labels(breaks, "percent"))
 
 
 def _labels(breaks: Floats, style: str) -> list[str]:

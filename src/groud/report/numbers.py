@@ -40,6 +40,13 @@ def percent(value: float) -> str:
     return f"{plain(100 * value)}%" if math.isfinite(value) else ABSENT
 
 
+def chance(value: float) -> str:
+    """A probability. No finite number of draws shows certainty."""
+    if math.isnan(value):
+        return ABSENT
+    return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else f"{value:.0%}"
+
+
 def times(value: float) -> str:
     if 0.1 <= value < 10:
         return f"{value:.2f}×"
@@ -51,7 +58,14 @@ def signed(value: float) -> str:
     return f"{value:+z,.1%}".replace("-", "−") if math.isfinite(value) else ABSENT
 
 
-STYLES = {"plain": plain, "count": count, "percent": percent, "times": times, "signed": signed}
+STYLES = {
+    "plain": plain,
+    "count": count,
+    "percent": percent,
+    "times": times,
+    "signed": signed,
+    "chance": chance,
+}
 
 
 def span(lower: float, upper: float, style: str) -> str:

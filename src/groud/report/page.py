@@ -29,6 +29,7 @@ SCRIPTS = (
     "time",
     "profile",
     "effects",
+    "curves",
     "table",
     "main",
 )

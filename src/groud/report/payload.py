@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from groud.arrays import Ints
-from groud.publication import Publication
+from groud.publication import Curve, Publication
 from groud.report.atlas import Atlas, with_dropped
 from groud.report.layers import DARK, NO_VALUE, Layer, Scale, build_layers, per_head
 from groud.report.numbers import interval_name, listed
@@ -87,6 +87,11 @@ def build_payload(
         "interval": interval_name(publication.confidence),
         "noValue": NO_VALUE,
         "dark": DARK,
+        "curves": [
+            _curve(curve)
+            for section in (publication.own.sections if publication.own else ())
+            for curve in section.curves
+        ],
         "series": build_series(publication),
         "breaks": [
             [period, np.searchsorted(shown.places, np.intersect1d(places, shown.places)).tolist()]
@@ -119,7 +124,19 @@ def _columns(
 def _described(key: str, layer: Layer) -> dict[str, Any]:
     overall = None if layer.overall is None or np.isnan(layer.overall) else layer.overall
     names = {"key": key, "name": layer.name, "title": layer.title, "style": layer.style}
-    return names | _scales(layer) | {"overall": overall}
+    return names | _scales(layer) | {"overall": overall, "ofArea": layer.of_area}
+
+
+def _curve(curve: Curve) -> dict[str, Any]:
+    ends = dict(zip(("lower", "upper"), curve.band or (), strict=False))
+    return {
+        "title": curve.title,
+        "along": curve.along,
+        "steps": curve.steps,
+        # A list, since the page's JSON sorts keys.
+        "lines": [[name, listed(values, "percent")] for name, values in curve.lines.items()],
+        **{name: listed(values, "percent") for name, values in ends.items()},
+    }
 
 
 def _scales(layer: Layer) -> dict[str, Any]:

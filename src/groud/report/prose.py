@@ -1,12 +1,11 @@
 """The answer in plain words."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from groud.errors import counted
-from groud.publication import Publication
+from groud.publication import KeyFigure, Publication
 from groud.report.layers import per_unit
 from groud.report.numbers import count, interval_name, percent, plain, significant, span, times
 
@@ -17,13 +16,6 @@ _PREMISES = {
     "bounds": "The correction gives a total of",
     "least-correction": "The smallest correction that fits gives a total of",
 }
-
-
-@dataclass(frozen=True)
-class KeyFigure:
-    label: str
-    value: str
-    detail: str = ""
 
 
 def scope(publication: Publication) -> str:
@@ -83,6 +75,8 @@ def roughly(value: float, digits: int = 3) -> str:
 
 
 def key_figures(publication: Publication) -> list[KeyFigure]:
+    if publication.own and publication.own.key_figures:
+        return list(publication.own.key_figures)
     total = publication.total
     inexact = int((publication.areas["reported"].isna() & ~publication.rows.withheld).sum())
     besides = f"besides {counted(inexact, 'count')} suppressed or missing" if inexact else ""
@@ -159,7 +153,7 @@ def change_sentence(publication: Publication) -> str:
 def rates_sentence(publication: Publication) -> str:
     rows = publication.rows
     judged = int(np.isfinite(rows.relative_lower).sum())
-    if not judged:
+    if not judged or publication.own:
         return ""
     apart = judged - int(rows.like_overall.sum())
     if not apart:

@@ -69,8 +69,11 @@ def one_stratum(publication: Publication, rows: Ints) -> Publication:
     """With only these rows. They are compared with the rate over all strata, as in `Rows`."""
     given = {item.name: getattr(publication.rows, item.name) for item in fields(Rows)}
     taken = {name: values[rows] for name, values in given.items() if values is not None}
+    own = publication.own and replace(publication.own, area_values=())
     areas = publication.areas.iloc[rows].reset_index(drop=True)
-    return replace(publication, areas=areas, rows=replace(publication.rows, **taken), strata=())
+    return replace(
+        publication, areas=areas, rows=replace(publication.rows, **taken), strata=(), own=own
+    )
 
 
 def view_of(publication: Publication, stratum: object) -> tuple[Publication, str]:

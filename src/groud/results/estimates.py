@@ -39,13 +39,13 @@ def check_totals_by(problem: Problem) -> None:
 def checked_heads(problem: Problem, settings: OutputOptions) -> Heads | None:
     """The rates that these options ask for, once no grouping is found to share a name with them."""
     heads = heads_for(problem, settings.per, settings.standard)
-    taken = _total_columns(heads) + (_change_columns(heads) if len(problem.periods) > 1 else ())
+    taken = total_columns(heads) + (_change_columns(heads) if len(problem.periods) > 1 else ())
     for name in [*settings.totals_by, *problem.strata_columns]:
         grouping_column(problem.table, name, taken)
     return heads
 
 
-def _total_columns(heads: Heads | None) -> tuple[str, ...]:
+def total_columns(heads: Heads | None) -> tuple[str, ...]:
     return VALUE_COLUMNS + rate_columns(heads.names if heads else ())
 
 
@@ -122,7 +122,7 @@ class Estimates(HasNotices):
                 "who2000", "esp2013", "us2000", or a table of strata columns and `weight`.
         """
         heads = self._heads(per, standard)
-        groups = self._groups(by, _total_columns(heads))
+        groups = self._groups(by, total_columns(heads))
         tallies = Tallies(self.problem, self.outcome, heads.measures if heads else None)
         if heads:
             emit(heads.notices([groups]))

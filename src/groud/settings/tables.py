@@ -47,7 +47,7 @@ def _two_names(value: Any) -> tuple[str, ...]:
     return both
 
 
-def _columns(value: Any) -> str:
+def column_or_parts(value: Any) -> str:
     return text(value) if not isinstance(value, list | tuple) else ",".join(names(value))
 
 
@@ -89,7 +89,7 @@ class TableOptions(Options):
         "parentheses.",
     )
     time: str | None = option(
-        None, _columns, "Period column of a long table, or its parts, as in year,week."
+        None, column_or_parts, "Period column of a long table, or its parts, as in year,week."
     )
     strata: tuple[str, ...] = option(
         (), names, "Columns that split each area in a long table, as in age,sex or disease."
@@ -168,7 +168,9 @@ class TableOptions(Options):
         (), _two_names, "Coordinate columns of the incidents, as EAST,NORTH. Needs polygons."
     )
     incident_time: str | None = option(
-        None, _columns, "Column of the incidents that holds the date, if it differs from --time."
+        None,
+        column_or_parts,
+        "Column of the incidents that holds the date, if it differs from --time.",
     )
     incident_period: str | None = option(
         None,

@@ -135,9 +135,9 @@ function drawScatter(holder, rows) {
 // Areas in order of a layer's value: by name where `named` allows and they are few.
 function drawRanking(holder, layer, rows, named) {
   const scaleOf = (extent, pixels, most) =>
-    axis(extent, pixels, { skewed: layer.style !== "percent" || extent[1] > 5, knee: extent[0] || Math.min(1, extent[1]), most });
+    axis(extent, pixels, { skewed: !["percent", "chance"].includes(layer.style) || extent[1] > 5, knee: extent[0] || Math.min(1, extent[1]), most });
   const alike = layer === layers.rate ? data.likeOverall : [];
-  drawOrdered(holder, layer, rows, { named, nameOf, explain: describe, alike, noun: "areas", scaleOf, tick: layer.format, ringed: data.audited });
+  drawOrdered(holder, layer, rows, { named, nameOf, explain: describe, alike, noun: "areas", scaleOf, tick: layer.style === "chance" ? styles.percent : layer.format, ringed: data.audited });
 }
 
 // Dots with their intervals, lowest to highest.

@@ -12,6 +12,7 @@ const styles = {
   plain,
   count: plain,
   percent: (value) => `${value >= 0.01 && value < 2 ? (100 * value).toFixed(1) : plain(100 * value)}%`,
+  chance: (value) => (value > 0.99 ? "over 99%" : value < 0.01 ? "under 1%" : `${Math.round(100 * value)}%`),
   times: (value) => `${value >= 0.1 && value < 10 ? value.toFixed(2) : plain(value)}×`,
 };
 
@@ -39,6 +40,8 @@ function measure(key, title, style) {
 }
 
 for (const layer of data.layers) Object.assign(layer, measure(layer.key, layer.title, layer.style));
+
+const ownLayers = data.layers.filter((layer) => layer.ofArea);
 
 // With an exposure the layers are per head, and the counts come apart from them.
 const reportedCount = measure("reported_count", "Reported", "count") ?? layers.reported;

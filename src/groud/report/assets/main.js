@@ -46,7 +46,7 @@ function showOtherLayers() {
 }
 
 function chooseUsualLayer() {
-  layerControls.find((control) => control.value === (layers.corrected ? "corrected" : "rate")).checked = true;
+  layerControls.find((control) => control.value === (chosenView() || !ownLayers.length ? (layers.corrected ? "corrected" : "rate") : ownLayers[0].key)).checked = true;
 }
 
 function showPeriod() {
@@ -80,6 +80,7 @@ function showPictures() {
 function showTimeless() {
   timeView?.draw();
   drawEffects();
+  drawCurves();
   fitTables();
 }
 

@@ -21,7 +21,8 @@ function createTable(table, locate, follow) {
     layers.standardised && { ...numbers(layers.standardised.title, layers.standardised), onlyIn: "whole" },
     layers.standardised?.lower && { ...interval(layers.standardised), onlyIn: "whole" },
     numbers(layers.rate.name, layers.rate, (row) => (data.likeOverall[row] ? "≈ " : "") + layers.rate.text(row)),
-    interval(layers.rate),
+    !ownLayers.length && interval(layers.rate),
+    ...ownLayers.map((layer) => ({ ...numbers(layer.name, layer), onlyIn: "whole" })),
   ].filter(Boolean);
   let rows, matching, dropped, page = 0, descending = true;
   let sorted = columns.find((column) => column.heading === (correctedCount ? "Corrected" : "Reported"));

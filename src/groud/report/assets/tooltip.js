@@ -21,6 +21,7 @@ function describe(row) {
   for (const layer of perHead) lines.push(entry(layer.title, layer));
   if (layers.standardised && !viewOf(row).name) lines.push(entry(layers.standardised.title, layers.standardised));
   lines.push(entry(layers.rate.name, layers.rate));
+  for (const layer of viewOf(row).name ? [] : ownLayers) lines.push(entry(layer.name, layer));
   const remarks = [
     data.audited[row] && "Audited: it has outside evidence of its own.",
     [false, "The reported count lacks strata that are suppressed or missing.", "All of these figures leave out some withheld strata."][data.partial[row]],

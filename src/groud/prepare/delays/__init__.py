@@ -1,0 +1,1 @@
+"""From dated reports to the problem and the triangle of a nowcast."""

@@ -1,0 +1,229 @@
+"""Every file of a nowcast, read once.
+
+Nothing is concluded here from the rows together, since that would let later reports shape an
+earlier nowcast. `panel.cut` does it, from the rows known by then.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from groud.arrays import Bools, Floats, Ints
+from groud.errors import InputError, Notice
+from groud.graph.maps import AreaMap
+from groud.graph.network import Network
+from groud.io.table import Table, fold
+from groud.io.tables import read_table
+from groud.prepare.anchor_values import VALUE_COLUMNS
+from groud.prepare.calendar import SUNDAY
+from groud.prepare.idle import refuse_idle_options
+from groud.prepare.incident_periods import event_dates
+from groud.prepare.inputs import input_files, read_places, read_source
+from groud.prepare.keys import check_key_names, with_id_pattern
+from groud.prepare.log import Log
+from groud.prepare.problem import InputFile
+from groud.prepare.strata import strata_columns
+from groud.prepare.timing import time_columns, time_names
+from groud.settings.delays import NowcastSettings
+
+WHOLE = "all"  # the id of the one area that reports without ids are about
+MISSING_DAY = -1
+_COUNT_NAMES = ("count", "counts", "confirm", "new confirm", "cases", "deaths", "n", "value")
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A column of dates or weeks."""
+
+    column: str
+    day: Ints  # each row's as an ordinal, or MISSING_DAY; of a week, its first day
+    are_weeks: bool  # named as weeks, such as 2024-W09, and not by a date
+
+    def take(self, rows: Ints | Bools) -> "Dates":
+        return replace(self, day=self.day[rows])
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """The reports, with one entry per row in each array. It pickles, and needs no file again."""
+
+    table: Table
+    id_column: str
+    count_column: str
+    strata: tuple[str, ...]
+    dates: Dates
+    report_dates: Dates
+    amounts: Floats  # increments, or running totals; NaN where blank
+    covariates: tuple[Table, ...]
+    anchors: Table | None
+    graph: Network | None
+    area_map: AreaMap | None
+    files: tuple[InputFile, ...]
+    notices: tuple[Notice, ...]
+
+    @property
+    def known_on(self) -> Ints:
+        """The day by which each row was known: of a week, its last."""
+        day = self.report_dates.day
+        return np.where(day == MISSING_DAY, day, day + 6 * self.report_dates.are_weeks)
+
+    def take(self, rows: Bools) -> "Arrivals":
+        if rows.all():
+            return self
+        return replace(
+            self,
+            table=self.table.take(rows),
+            dates=self.dates.take(rows),
+            report_dates=self.report_dates.take(rows),
+            amounts=self.amounts[rows],
+        )
+
+
+def iso(day: int) -> str:
+    return date.fromordinal(int(day)).isoformat()
+
+
+def weekday_of(day: Ints | int) -> Ints:
+    """With Monday as 0."""
+    return np.asarray((day - 1) % 7)
+
+
+def read_arrivals(settings: NowcastSettings) -> Arrivals:
+    """Raises one `InputError` that lists every problem found."""
+    log = Log()
+    refuse_idle_options(settings, log, settings.reports)
+    keys = [settings.id or "id", *time_names(settings.date or "date"), *settings.strata]
+    expect = [*keys, *time_names(settings.report_date), *filter(None, [settings.count])]
+    table = read_source(settings.reports, "the reports", settings, expect, is_data=True)
+    covariates = [
+        log.attempt(read_source, source, f"covariate table {number}", settings, keys)
+        for number, source in enumerate(settings.covariates, start=1)
+    ]
+    anchors = None
+    if settings.anchors is not None:
+        expect = [*VALUE_COLUMNS, *keys]
+        anchors = log.attempt(read_source, settings.anchors, "the anchors", settings, expect)
+    table, id_column = _with_ids(table, settings, log)
+    area_map = graph = None
+    if _has_places(settings):
+        area_map, graph = read_places(table, None, id_column, settings, log)
+    date_name = settings.date or ("reference_date" if _lacks_date(table) else "date")
+    table = table.without_totals([id_column, *time_columns(table, date_name)])
+    log.notices += table.notices
+    if not len(table):
+        raise InputError(f"There are no rows in {table.name}.")
+    counted = log.attempt(_amounts, table, settings, log)
+    strata = log.attempt(strata_columns, table, settings.strata)
+    dated = log.attempt(_both_dates, table, date_name, settings, log)
+    if log.errors or not (counted and dated) or strata is None:
+        raise log.error()
+    table, dates, report_dates = dated
+    check_key_names(table, counted[0], [id_column, dates.column, *strata])
+    if anchors:
+        anchors = with_id_pattern(anchors, anchors.find(id_column), settings.id_pattern)
+    return Arrivals(
+        table=table,
+        id_column=id_column,
+        count_column=counted[0],
+        strata=strata,
+        dates=dates,
+        report_dates=report_dates,
+        amounts=counted[1],
+        covariates=tuple(filter(None, covariates)),
+        anchors=anchors,
+        graph=graph,
+        area_map=area_map,
+        files=tuple(input_files(settings, ("reports",))),
+        notices=tuple(log.notices),
+    )
+
+
+def read_as_of(arrivals: Arrivals, settings: NowcastSettings) -> int:
+    """The last day that `--as-of` covers."""
+    cell = read_table(pd.DataFrame({"as_of": [settings.as_of]}))
+    weeks = settings.weeks
+    named = [it.day.max() for it in (arrivals.report_dates, arrivals.dates) if it.are_weeks]
+    if named and weekday_of(named[0]) == SUNDAY:
+        weeks = "mmwr"
+    try:
+        span = event_dates(cell, "as_of", "", replace(settings, weeks=weeks), Log())[2].spans[0]
+    except InputError:
+        span = None
+    if span is None or span.last is None or span.kind not in ("day", "week"):
+        raise InputError(
+            f"--as-of cannot be {settings.as_of!r}: give a date such as 2024-03-31, or a week "
+            "such as 2024-W13."
+        )
+    return span.last.toordinal()
+
+
+def _lacks_date(table: Table) -> bool:
+    return not table.find("date") and table.find("reference_date") is not None
+
+
+def _has_places(settings: NowcastSettings) -> bool:
+    sources = settings.graph is not None or settings.map is not None
+    return sources or bool(settings.points or settings.features)
+
+
+def _with_ids(table: Table, settings: NowcastSettings, log: Log) -> tuple[Table, str]:
+    if settings.id or _has_places(settings):
+        name = settings.id or table.find(settings.map_id or "id") or "id"
+        column = table.column(name, "for --id")
+        return with_id_pattern(table, column, settings.id_pattern), column
+    # In a list of cases, a column "id" is as likely to number the cases as to name their areas.
+    if own := table.find("id"):
+        log.note(
+            "areas-pooled",
+            f"All reports were taken as one area's. If column {own!r} names areas, pass --id.",
+        )
+    return table.with_column(own or "id", WHOLE), own or "id"
+
+
+def _amounts(table: Table, settings: NowcastSettings, log: Log) -> tuple[str, Floats]:
+    if settings.count:
+        column = table.column(settings.count, "for --count")
+        return column, table.numbers(column, whole=True)
+    for column in table.frame.columns:
+        named = fold(column) in _COUNT_NAMES and table.is_numeric(column)
+        if named and (table.text(column) != "1").any():
+            log.warn(
+                "count-unused",
+                f"Each row was taken as one case, although {table.name} has a column {column!r}. "
+                f"If that holds the number of cases, pass --count {column}.",
+            )
+    return "count", np.ones(len(table))
+
+
+def _both_dates(
+    table: Table, date_name: str, settings: NowcastSettings, log: Log
+) -> tuple[Table, Dates, Dates]:
+    table, dates = _dates(table, date_name, "--date", settings, log)
+    table, report_dates = _dates(table, settings.report_date, "--report-date", settings, log)
+    if dates.column == report_dates.column:
+        raise InputError(f"--date and --report-date both name {dates.column!r}. Give two columns.")
+    starts = {int(weekday_of(it.day.max())) for it in (dates, report_dates) if it.are_weeks}
+    if len(starts) > 1 and SUNDAY in starts and settings.weeks is None:
+        # Only one of the columns may have reached the week 53 that gives the calendar away.
+        return _both_dates(table, date_name, replace(settings, weeks="mmwr"), log)
+    return table, dates, report_dates
+
+
+def _dates(
+    table: Table, name: str, flag: str, settings: NowcastSettings, log: Log
+) -> tuple[Table, Dates]:
+    """The table keeps the user's cells, and gains a column where `name` joins several."""
+    dated, column, periods = event_dates(table, name, f"for {flag}", settings, log)
+    undated = np.array([span.first is None for span in periods.spans] + [False])[periods.of_row]
+    if periods.kind not in ("day", "week") or undated.any():
+        odd = undated if periods.kind == "week" else periods.of_row >= 0
+        raise InputError(
+            f"Column {column!r} must hold days or weeks of the calendar, but has "
+            f"{dated.quote(odd, column)}. Write them like 2024-03-31 or 2024-W13, or say how they "
+            "are written, with --period-format or --weeks."
+        )
+    days = [span.first.toordinal() for span in periods.spans if span.first]
+    read = Dates(column, np.array([*days, MISSING_DAY])[periods.of_row], periods.kind == "week")
+    return table if column in table.frame else dated, read

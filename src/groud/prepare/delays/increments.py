@@ -1,0 +1,79 @@
+"""What each row adds to its count, and whether counts were taken for what they are."""
+
+import numpy as np
+import pandas as pd
+
+from groud.arrays import Bools, Floats, Ints
+from groud.errors import InputError
+from groud.io.ids import loosen
+from groud.prepare.delays.arrivals import Arrivals, iso
+from groud.prepare.keys import refuse_repeats
+from groud.prepare.problem import Stratum, combined, in_words
+
+# A date's counts show their kind once it has this many rows, and it takes this many such dates.
+_TELLING_ROWS, _TELLING_DATES = 3, 10
+
+
+def increments_of(
+    arrivals: Arrivals, strata: tuple[Stratum, ...], cumulative: bool | None
+) -> Floats:
+    """`cumulative` is None where the user has not said, and False where they insist."""
+    table, amounts, column = arrivals.table, arrivals.amounts, arrivals.count_column
+    if cumulative is False or (not cumulative and (amounts == 1).all()):
+        return amounts
+    ids = table.text(arrivals.id_column)
+    area, spellings = pd.factorize(ids)
+    # Releases may spell an id differently, and its running total must carry on.
+    series = combined(strata, pd.factorize(loosen(pd.Series(spellings)))[0][area])
+    day, known = arrivals.dates.day, arrivals.known_on
+    order = np.lexsort((amounts, known, day, series))
+    starts = np.append(True, (np.diff(series[order]) != 0) | (np.diff(day[order]) != 0))
+    rising, falling = _shapes(amounts[order], starts, day[order] <= np.median(day))
+    if not cumulative:
+        if rising is not None:
+            raise InputError(
+                f"Column {column!r} looks like running totals: a date's counts grow from report "
+                f"to report, and stay up, as in {table.quote(order[rising], column)}. Pass "
+                "--cumulative if each is all that was known by then, or --no-cumulative "
+                "(cumulative=False) if each is what was added."
+            )
+        return amounts
+    if (negative := amounts < 0).any() or falling is not None:
+        rows = negative if falling is None else order[falling]
+        sign = "some are negative" if falling is None else "a date's counts dwindle"
+        raise InputError(
+            f"Column {column!r} looks like increments, not running totals: {sign}, as in "
+            f"{table.quote(rows, column)}. Leave out --cumulative."
+        )
+
+    def name_of(row: int) -> str:
+        stratum = f", {in_words(strata, row)}" if strata else ""
+        return f"{ids[row]}{stratum} on {iso(day[row])} as reported on {iso(known[row])}"
+
+    release = np.empty(len(order), dtype=np.int64)
+    release[order] = np.cumsum(starts | np.append(True, np.diff(known[order]) != 0))
+    advice = "A running total has one. If the rows are areas or groups, name them: --id, --strata."
+    refuse_repeats(table, np.where(series < 0, -1, release), name_of, advice)
+    added = np.empty(len(order))
+    added[order] = np.where(starts, amounts[order], np.diff(amounts[order], prepend=0))
+    return added
+
+
+def _shapes(values: Floats, starts: Bools, settled: Bools) -> tuple[Ints | None, Ints | None]:
+    """The rows of one date, as an example, if dates' counts mostly rise; and if they fall."""
+    first = np.flatnonzero(starts)
+    last = np.append(first[1:], len(values)) - 1
+    top = np.maximum.reduceat(values, first)
+    telling = (last - first + 1 >= _TELLING_ROWS) & (top > 1) & settled[first]
+    if telling.sum() < _TELLING_DATES:
+        return None, None
+
+    def example(shows: Bools) -> Ints:
+        at = int(np.argmax(top * (shows & telling)))
+        return np.arange(first[at], last[at] + 1)
+
+    held, grew = values[last] >= 0.9 * top, values[last] > values[first]
+    dwindled = values[last] <= top / 2
+    rising = held[telling].mean() > 0.9 and grew[telling].mean() > 0.3
+    falling = dwindled[telling].mean() > 0.5
+    return example(held & grew) if rising else None, example(dwindled) if falling else None

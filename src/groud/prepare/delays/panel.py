@@ -1,0 +1,192 @@
+"""The reports as they stood on one date: a fit's `Problem`, and the triangle behind its counts."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from groud.arrays import Floats, Ints
+from groud.errors import InputError, counted
+from groud.io.table import Table
+from groud.model.triangle import Triangle, history_wanted
+from groud.prepare.build import build_problem
+from groud.prepare.delays.arrivals import Arrivals, iso, weekday_of
+from groud.prepare.delays.horizon import check_history, choose_max_delay, share_beyond
+from groud.prepare.delays.increments import increments_of
+from groud.prepare.delays.sites import Areas, find_areas, site_table
+from groud.prepare.delays.timeline import Placed, Timeline, place, say_releases
+from groud.prepare.delays.validity import known_rows
+from groud.prepare.inputs import Inputs
+from groud.prepare.joins import join_covariates
+from groud.prepare.log import Log
+from groud.prepare.periods import Periods
+from groud.prepare.problem import Problem, Stratum, combined
+from groud.prepare.rows import keyed_rows
+from groud.prepare.spellings import Reading
+from groud.prepare.strata import only, read_stratum
+from groud.settings.delays import NowcastSettings
+
+MOST_TRIANGLE_CELLS = 100_000_000  # areas × strata × dates × delays
+MOST_RESULT_ROWS = 1_000_000
+# By period: the complete ones that results cover, enough to end a week's or a month's window on
+# every incomplete one; and the fewest in all, enough to see a trend.
+_COMPLETE_SHOWN = {"day": 7, "week": 4}
+_FEWEST_SHOWN = {"day": 28, "week": 12}
+_SITE = " site"  # no column of a user's starts with a space
+
+
+@dataclass(frozen=True)
+class Cut:
+    problem: Problem  # its periods are the last of the timeline
+    triangle: Triangle
+    timeline: Timeline
+    beyond: float  # the share of older dates' cases that came after the longest delay
+
+
+def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
+    """What was known on `settings.as_of`. The rows reported later have no say in anything."""
+    log = Log(notices=list(arrivals.notices))
+    arrivals, as_of = known_rows(arrivals, settings, log)
+    arrivals, strata, added = _keyed_increments(arrivals, settings, log)
+    areas = find_areas(arrivals, added, settings, log)
+    site = combined(strata, areas.of_row)
+    timeline, placed = place(arrivals, np.where(site >= 0, added, 0), as_of, settings, log)
+    max_delay = settings.max_delay or choose_max_delay(timeline, placed, log)
+    check_history(arrivals, timeline, placed, max_delay, log)
+    beyond = share_beyond(timeline, placed, max_delay, log)
+
+    usual = max(max_delay + _COMPLETE_SHOWN[timeline.period], _FEWEST_SHOWN[timeline.period])
+    shown = min(max(settings.history or usual, max_delay + 1), len(timeline))
+    dates = min(max(history_wanted(max_delay, timeline.daily), shown), len(timeline))
+    sites = len(areas.ids) * prod(len(it.levels) for it in strata)
+    _check_size(sites, shown, dates, max_delay, bool(strata))
+    released = placed.released(len(timeline))[-dates:]
+    say_releases(timeline, released[-shown:], log)
+
+    period = placed.event - (len(timeline) - shown)
+    inside = (site >= 0) & (period >= 0)
+    cell = np.where(inside, site * shown + period, -1)
+    counts = np.bincount(cell[inside], placed.added[inside], sites * shown).astype(float)
+    _doubt_negative(arrivals.table, counts, cell, log)
+    problem = _problem(arrivals, areas, strata, timeline, np.maximum(counts, 0), settings, log)
+
+    series = np.full(sites + 1, -1)
+    levels = prod(len(it.levels) for it in problem.strata)
+    series[problem.table[_SITE]] = problem.series
+    shape = (len(problem.graph.ids), levels, dates, max_delay + 1)
+    increments = _increments(series[site], placed, len(timeline) - dates, shape)
+    if not increments.sum() > 0:
+        raise InputError(
+            f"There is no case from {timeline.label(len(timeline) - dates)} to {iso(as_of)} that "
+            f"was reported within {timeline.length(max_delay)}, so nothing can be learned about "
+            "delays. Check --as-of and --max-delay."
+        )
+    weekday = weekday_of(timeline.days[-dates:]) if timeline.daily else None
+    problem = replace(problem, table=problem.table.drop(columns=_SITE))
+    return Cut(problem, Triangle(increments, released, weekday, shown), timeline, beyond)
+
+
+def _keyed_increments(
+    arrivals: Arrivals, settings: NowcastSettings, log: Log
+) -> tuple[Arrivals, tuple[Stratum, ...], Floats]:
+    """Without the rows that lack an area or a stratum, whose cases a warning counts."""
+    table, count = arrivals.table, arrivals.count_column
+    strata = tuple(read_stratum(table, column) for column in arrivals.strata)
+    added = increments_of(arrivals, strata, settings.cumulative)
+    counted_rows = replace(table.with_column(count, added), marks={})
+    keyed = keyed_rows(counted_rows, arrivals.id_column, None, strata, count, log)
+    return arrivals.take(keyed), tuple(only(it, keyed) for it in strata), added[keyed]
+
+
+def _check_size(sites: int, shown: int, dates: int, max_delay: int, has_strata: bool) -> None:
+    size = counted(sites, "area-stratum pair" if has_strata else "area")
+    for extent, number, most in [
+        (f"{size} by {shown:,} dates", sites * shown, MOST_RESULT_ROWS),
+        (
+            f"{size} by {dates:,} dates by {max_delay + 1:,} delays",
+            sites * dates * (max_delay + 1),
+            MOST_TRIANGLE_CELLS,
+        ),
+    ]:
+        if number > most:
+            raise InputError(
+                f"{extent} make {number:,}, past the limit of {most:,}. Use --period week, a "
+                "shorter --max-delay or larger areas, and check that --id names areas, not cases."
+            )
+
+
+def _doubt_negative(table: Table, counts: Floats, cell: Ints, log: Log) -> None:
+    if (negative := counts < 0).any():
+        rows = np.append(negative, False)[cell]
+        fact = f"More cases were removed than added in {counted(int(negative.sum()), 'count')}"
+        effect = "Each was taken as zero. Are earlier releases missing?"
+        log.warn("removals-exceed", f"{fact} ({table.place(rows)}). {effect}", f"{fact}. {effect}")
+
+
+def _problem(
+    arrivals: Arrivals,
+    areas: Areas,
+    strata: tuple[Stratum, ...],
+    timeline: Timeline,
+    counts: Floats,
+    settings: NowcastSettings,
+    log: Log,
+) -> Problem:
+    """The counts, by site and then period, as a table that is checked as a fit's is."""
+    sites = site_table(arrivals, areas, strata, settings)
+    shown, each = len(counts) // len(sites), len(sites) // len(areas.ids)
+    area, period, level = np.indices((len(areas.ids), shown, each)).reshape(3, -1)
+    site = area * each + level
+    counts = counts[site * shown + period]
+    periods = Periods(
+        period, timeline.spans(shown), Reading(weekday=int(weekday_of(timeline.days[0])))
+    )
+    time, count = arrivals.dates.column, arrivals.count_column
+    table = replace(sites, marks={c: m for c, m in sites.marks.items() if c in sites.frame})
+    table = table.take(site).with_column(time, _as_given(arrivals, periods)[period])
+    # A fit refuses counts that are all zero. A nowcast has earlier dates to learn from.
+    table = table.with_column(count, counts + (not counts.any())).with_column(_SITE, site)
+    for extra in arrivals.covariates:
+        table = join_covariates(table, extra, arrivals.id_column, (time, periods), settings, log)
+    inputs = Inputs(
+        table=table,
+        id_column=arrivals.id_column,
+        count_column=count,
+        time_column=time,
+        periods=periods,
+        anchors=arrivals.anchors,
+        graph=areas.graph,
+        area_map=arrivals.area_map,
+        files=arrivals.files,
+        notices=(),
+        strata=arrivals.strata,
+    )
+    problem = build_problem(inputs, settings, log)
+    if problem is None:
+        raise log.error()
+    unlinked = not problem.graph.adjacency.nnz and arrivals.graph is None
+    idle = ("possible-sentinel", *["mostly-islands", "islands"] * unlinked)
+    notices = tuple(notice for notice in problem.notices if notice.code not in idle)
+    low = problem.low * counts.any()
+    return replace(
+        problem, table=problem.table.assign(**{count: low}), low=low, high=low, notices=notices
+    )
+
+
+def _as_given(arrivals: Arrivals, periods: Periods) -> pd.Index:
+    """The periods in the type of the user's column, so that the two tables can be merged."""
+    given, labels = arrivals.table.frame[arrivals.dates.column], pd.Index(periods.labels)
+    if given.dtype.kind == "M":
+        days = pd.to_datetime(labels)
+        return days.astype(given.dtype) if isinstance(given.dtype, np.dtype) else days
+    if pd.api.types.infer_dtype(given) == "date":
+        return pd.Index(pd.to_datetime(labels).date)
+    return labels
+
+
+def _increments(series: Ints, placed: Placed, start: int, shape: tuple[int, ...]) -> Floats:
+    *_, dates, delays = shape
+    used = (series >= 0) & (placed.event >= start) & (placed.delay < delays)
+    cell = (series * dates + placed.event - start) * delays + placed.delay
+    return np.bincount(cell[used], placed.added[used], prod(shape)).astype(float).reshape(shape)

@@ -1,0 +1,152 @@
+"""The areas and strata of a nowcast, with what the reports say about each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from groud.arrays import Floats, Ints
+from groud.errors import InputError, counted, name_some
+from groud.graph.network import Network
+from groud.io.cells import is_blank
+from groud.io.table import Table, fold
+from groud.prepare.areas import join_graph
+from groud.prepare.delays.arrivals import Arrivals
+from groud.prepare.inputs import from_own_columns
+from groud.prepare.log import Log
+from groud.prepare.problem import Stratum, combined
+from groud.settings.delays import NowcastSettings
+
+_FEW_ISLANDS = 0.1  # of the areas; more that an edge list lacks are a mismatch of ids
+_TOTAL_TOLERANCE, _MANY_CASES = 0.01, 200
+
+
+@dataclass(frozen=True)
+class Areas:
+    ids: list[str]  # sorted
+    of_row: Ints  # each report's, or -1 if it is left out
+    graph: Network | None  # under these ids; None where it is to be made from columns
+
+
+def find_areas(arrivals: Arrivals, added: Floats, settings: NowcastSettings, log: Log) -> Areas:
+    """Those of the reports, and those of the graph, which so far have a count of zero."""
+    table, graph = arrivals.table, arrivals.graph
+    if graph is None:
+        of_row, names = pd.factorize(table.text(arrivals.id_column), sort=True)
+        _doubt_total(arrivals, added, of_row, names, log)
+        if from_own_columns(settings):
+            return Areas(list(names), of_row, None)
+        if len(names) > 1:
+            message = "No graph was given, so no area borrows from its neighbours."
+            log.note("no-graph", f"{message} --graph or --map adds them.")
+        alone = Network((), sparse.csr_array((0, 0)), table.name)
+        return Areas(list(names), of_row, alone.with_islands(names))
+
+    # An edge list may leave islands out. A fit trusts that only if every area has a row.
+    said, unmatched = Log(), settings.unmatched
+    if unmatched is None and graph.is_edge_list:
+        trial = join_graph(table, arrivals.id_column, graph, [], "island", Log())
+        lacking = trial.ids[trial.place < 0].nunique()
+        unmatched = "island" if lacking <= max(_FEW_ISLANDS * len(graph.ids), 1) else None
+    join = join_graph(table, arrivals.id_column, graph, [(added, added)], unmatched, said)
+    log.notices += [notice for notice in said.notices if notice.code != "graph-extra-areas"]
+    met = np.flatnonzero(join.place >= 0)
+    places, first = np.unique(join.place[met], return_index=True)
+    spelled = np.array(graph.ids, dtype=object)
+    spelled[places] = join.ids.iloc[met[first]].to_numpy(dtype=object)
+    if len(silent := np.delete(spelled, places)):
+        log.note(
+            "areas-without-reports",
+            f"No report has come from {counted(len(silent), 'area')} in {graph.origin}, which "
+            f"count as zero so far: {name_some(sorted(silent))}.",
+        )
+    graph = graph.renamed(spelled).with_islands(join.ids[join.kept & (join.place < 0)].unique())
+    ids = sorted(graph.ids)
+    return Areas(ids, np.where(join.kept, pd.Index(ids).get_indexer(join.ids), -1), graph)
+
+
+def site_table(
+    arrivals: Arrivals, areas: Areas, strata: tuple[Stratum, ...], settings: NowcastSettings
+) -> Table:
+    """A row for every area and stratum, with each column that has one value there.
+
+    Messages about such a row name the first line of the reports that is about it.
+    """
+    table, site = arrivals.table, combined(strata, areas.of_row)
+    shape = (len(areas.ids), *(len(it.levels) for it in strata))
+    area, *levels = np.indices(shape).reshape(len(shape), -1)
+    columns = {arrivals.id_column: pd.Series(areas.ids, dtype=str).iloc[area]}
+    for stratum, level in zip(strata, levels, strict=True):
+        usual = table.text(stratum.column) == np.array(stratum.levels, dtype=object)[stratum.of_row]
+        order = np.argsort(~usual.to_numpy(dtype=bool), kind="stable")
+        rows = order[_first_of(stratum.of_row[order], len(stratum.levels))]
+        columns[stratum.column] = table.frame[stratum.column].iloc[rows[level]]
+    named = (settings.exposure, settings.label, *settings.totals_by, *settings.keep)
+    needed = {fold(name) for name in (*named, *(settings.points or ()), *(settings.features or ()))}
+    taken = [arrivals.count_column, arrivals.dates.column, arrivals.report_dates.column, *columns]
+    taken += [name for extra in arrivals.covariates for name in extra.frame.columns]
+    keys: list[tuple[Ints, Ints]] = [(areas.of_row, area)]
+    keys += [(site, np.arange(len(area)))] if strata else []
+    keys += [(it.of_row, level) for it, level in zip(strata, levels, strict=True)]
+    for column in table.frame.columns:
+        if fold(column) not in map(fold, taken):
+            found = _rows_of_values(table, column, keys, fold(column) in needed)
+            if found is not None:
+                columns[column] = _picked(table.frame[column], found)
+    frame = pd.DataFrame({name: it.reset_index(drop=True) for name, it in columns.items()})
+    lines = np.append(table.origin.lines, 0)[_first_of(site, len(area))]
+    return replace(table, frame=frame, origin=replace(table.origin, lines=lines), footer=None)
+
+
+def _first_of(codes: Ints, count: int) -> Ints:
+    """The first row with each code, or -1."""
+    first = np.full(count + 1, -1)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return first[:count]
+
+
+def _rows_of_values(
+    table: Table, column: str, keys: list[tuple[Ints, Ints]], needed: bool
+) -> Ints | None:
+    """A row with each site's value, by the first of the keys (of rows, of sites) that fixes it."""
+    cells = table.text(column)
+    value, blank, first_clash = pd.factorize(cells)[0], is_blank(cells), None
+    for of_row, of_site in keys:
+        key = np.where(blank, -1, of_row)
+        rows = _first_of(key, int(of_site.max()) + 1)
+        clash = np.flatnonzero((key >= 0) & (value != value[rows[key]]))
+        if not len(clash):
+            return np.asarray(rows[of_site])
+        if first_clash is None:
+            first_clash = np.array([rows[key[clash[0]]], clash[0]])
+    if needed and first_clash is not None:
+        raise InputError(
+            f"Column {column!r} must have one value for each area, but one has "
+            f"{table.quote(first_clash, column)}. If it splits the cases of an area, name it in "
+            "--strata. If it changes over time, give it by date in --covariates."
+        )
+    return None
+
+
+def _picked(values: pd.Series, rows: Ints) -> pd.Series:
+    """Blank where the row is -1."""
+    if (rows < 0).any() and values.dtype.kind in "iub":
+        values = values.convert_dtypes()
+    return values.reindex(rows)
+
+
+def _doubt_total(arrivals: Arrivals, added: Floats, area: Ints, ids: pd.Index, log: Log) -> None:
+    """Without a graph, nothing else tells a country's own rows from those of its regions."""
+    cases = np.bincount(area, added)
+    top = int(cases.argmax())
+    if len(ids) < 3 or cases[top] < _MANY_CASES:
+        return
+    by_date = pd.Series(np.where(area == top, added, -added)).groupby(arrivals.dates.day).sum()
+    if by_date.abs().sum() <= _TOTAL_TOLERANCE * cases[top]:
+        log.warn(
+            "area-like-total",
+            f"On every date, {ids[top]} ({arrivals.table.place(area == top)}) has the sum of the "
+            "other areas' counts. If it is their total, remove its rows, or every total here "
+            "counts each case twice.",
+        )

@@ -1,0 +1,189 @@
+"""The days or weeks of a nowcast, and the one in which each event and each report falls."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import uniform_filter1d
+
+from groud.arrays import Bools, Floats, Ints
+from groud.errors import InputError, counted, name_some
+from groud.prepare.calendar import SUNDAY, Span, span_around
+from groud.prepare.delays.arrivals import Arrivals, iso, weekday_of
+from groud.prepare.delays.validity import are_weekly, days_before_name
+from groud.prepare.log import Log, reported_cases
+from groud.prepare.periods import first_weekday
+from groud.settings.delays import NowcastSettings
+
+# A period without a report had no release if those around it average this many. With fewer,
+# chance alone would often leave one empty.
+_BUSY, _AROUND = 5, 15
+# Daily events are this many dates in a row exactly a week apart only if they were counted weekly.
+_WEEKLY_RUN, _WEEKLY_IN_AREA = 6, 8
+_SHORTEST_MONTH = 28
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Periods are numbered from the first whose reports were all seen to arrive."""
+
+    period: str  # "day" or "week"
+    as_of: int
+    days: Ints  # the day that names each period
+    are_weeks: bool  # whether the user names them as weeks, and not by that day
+    ends_after: int  # days from that day to the period's last, or 0 where that is not known
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    @property
+    def daily(self) -> bool:
+        return self.period == "day"
+
+    def spans(self, last: int) -> tuple[Span, ...]:
+        """Of the last so many periods."""
+        kind, weekday = "week" if self.are_weeks else "day", int(weekday_of(self.days[0]))
+        return tuple(span_around(date.fromordinal(day), kind, weekday) for day in self.days[-last:])
+
+    def label(self, period: int) -> str:
+        return self.spans(len(self) - period)[0].label
+
+    def length(self, periods: int) -> str:
+        return counted(periods, self.period)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Each row on a timeline. Events before its first period have a negative one."""
+
+    event: Ints
+    delay: Ints
+    added: Floats
+
+    def released(self, periods: int) -> Bools:
+        on = (self.event + self.delay)[self.added != 0]
+        reports = np.bincount(on[on >= 0], np.abs(self.added[self.added != 0][on >= 0]), periods)
+        return np.asarray((reports > 0) | (uniform_filter1d(reports, _AROUND) < _BUSY))
+
+
+def place(
+    arrivals: Arrivals, added: Floats, as_of: int, settings: NowcastSettings, log: Log
+) -> tuple[Timeline, Placed]:
+    dates, known = arrivals.dates, arrivals.known_on
+    weekly = dates.are_weeks or are_weekly(dates.day)
+    period = _period(arrivals, weekly, settings, log)
+    if arrivals.report_dates.are_weeks:  # the week that holds the as-of date is not all in
+        as_of -= (as_of - int(known.max())) % 7
+    step, name, ends_after = 1, dates.day, 0
+    lead = days_before_name(arrivals, settings)
+    if period == "week":
+        step, starts_on = 7, first_weekday(dates.column, settings.weeks)
+        if not weekly:
+            if settings.weeks is None and arrivals.report_dates.are_weeks:
+                starts_on = int(weekday_of(arrivals.report_dates.day[0]))
+            name = dates.day - (weekday_of(dates.day) - starts_on) % 7
+            _say_calendar(starts_on, settings, log)
+        ends_after = 6 * bool(dates.are_weeks or not weekly or weekday_of(name[0]) == starts_on)
+    origin = int(name.min())
+    event = (name - origin) // step
+    day = known if step == 1 else _release_days(known, as_of, origin - lead)
+    delay = np.maximum((day - origin + lead) // step - event, 0)
+    last = max((as_of - origin + lead) // step, int((event + delay).max()))
+    first = max(int((event + delay).min() - delay.min()), 0)
+    days = origin + step * np.arange(first, last + 1)
+    timeline = Timeline(period, as_of, days, dates.are_weeks, ends_after)
+    placed = Placed(event - first, delay, added)
+    if (backlog := (placed.event < 0) & (added != 0)).any():
+        fact = (
+            f"dated before {timeline.label(0)} ({arrivals.table.place(backlog)}). The reports "
+            f"start on {iso(known.min())}, so their delays are not known."
+        )
+        cases = reported_cases(added[backlog])
+        log.note("backlog", f"Left out {cases} {fact}", f"Left out the cases {fact}")
+    return timeline, placed
+
+
+def say_releases(timeline: Timeline, released: Bools, log: Log) -> None:
+    """`released` is about the last periods."""
+    spans = timeline.spans(len(released))
+    if gaps := [span.label for span, out in zip(spans, released, strict=True) if not out]:
+        say = log.note if released[-1] else log.warn
+        say(
+            "no-release",
+            f"Nothing was reported on {timeline.length(len(gaps))}: {name_some(gaps[::-1])}. "
+            f"Each was taken as a {timeline.period} without a release, not one without cases."
+            + (" The last is the as-of date's." if not released[-1] else ""),
+        )
+
+
+def _release_days(known: Ints, as_of: int, week_start: int) -> Ints:
+    """The day by which each report counts in a week, so that the last week is like the others.
+
+    With one release a week, that is its usual day, even if a holiday moved it. With more, weeks
+    of reports end on the as-of date's weekday, since the last of them must.
+    """
+    releases = np.unique(known)
+    if len(releases) > 1.5 * len(np.unique((releases - week_start) // 7)):
+        return np.asarray(known + (as_of - known) % 7)
+    usual = np.bincount(weekday_of(releases), np.bincount(np.searchsorted(releases, known)))
+    return np.asarray(known + (usual.argmax() - weekday_of(known) + 3) % 7 - 3)
+
+
+def _period(arrivals: Arrivals, weekly: bool, settings: NowcastSettings, log: Log) -> str:
+    dates, table = arrivals.dates, arrivals.table
+    distinct = np.unique(dates.day)
+    if len(distinct) > 3 and np.diff(distinct).min() >= _SHORTEST_MONTH:
+        raise InputError(
+            f"The dates in column {dates.column!r} are at least a month apart: "
+            f"{table.quote(dates.day > 0, dates.column)}. A nowcast needs days or weeks."
+        )
+    column = dates.column if weekly else arrivals.report_dates.column
+    weekly = weekly or arrivals.report_dates.are_weeks
+    if weekly and settings.period == "day":
+        raise InputError(
+            f"Column {column!r} names weeks, not days: {table.quote(dates.day > 0, column)}. Pass "
+            "--period week, and give --max-delay in weeks."
+        )
+    if weekly and settings.period is None:
+        log.note("period-chosen", f"Column {column!r} names weeks, so delays count weeks.")
+    if weekly or settings.period == "week":
+        return "week"
+    _refuse_mixed_steps(arrivals, distinct, log)
+    return "day"
+
+
+def _refuse_mixed_steps(arrivals: Arrivals, distinct: Ints, log: Log) -> None:
+    """A week's cases on one date would pass for a spike, followed by six days with none."""
+    table, dates = arrivals.table, arrivals.dates
+    advice = "To count all of them by week, pass --period week."
+    apart = np.append(np.diff(distinct) == 7, False)
+    runs = np.convolve(apart, np.ones(_WEEKLY_RUN - 1), "full") == _WEEKLY_RUN - 1
+    if runs.any():
+        run = distinct[np.argmax(runs) + 2 - _WEEKLY_RUN :][:_WEEKLY_RUN]
+        raise InputError(
+            f"Column {dates.column!r} mixes daily and weekly steps: from {iso(run[0])} to "
+            f"{iso(run[-1])}, its dates are a week apart ({table.place(np.isin(dates.day, run))}). "
+            f"{advice}"
+        )
+    area, ids = pd.factorize(table.text(arrivals.id_column), sort=True)
+    span = int(distinct[-1]) + 1
+    area_of, day = np.divmod(pd.unique(area.astype(np.int64) * span + dates.day), span)
+    by_weekday = np.bincount(7 * area_of + weekday_of(day), minlength=7 * len(ids)).reshape(-1, 7)
+    weekly = (by_weekday.max(axis=1) >= _WEEKLY_IN_AREA) & ((by_weekday > 0).sum(axis=1) == 1)
+    if weekly.any():
+        log.warn(
+            "steps-mixed",
+            f"In {counted(int(weekly.sum()), 'area')}, every date is on one weekday, as if counted "
+            f"by week: {name_some(ids[weekly])}. Their daily estimates will be wrong. {advice}",
+        )
+
+
+def _say_calendar(starts_on: int, settings: NowcastSettings, log: Log) -> None:
+    if settings.weeks is None:
+        day = "Sunday" if starts_on == SUNDAY else "Monday"
+        log.note(
+            "weeks-assumed",
+            f"Counted the dates into weeks from {day}, each named by its first day. --weeks iso "
+            "starts them on Monday, and --weeks mmwr on Sunday.",
+        )

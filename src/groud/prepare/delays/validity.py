@@ -1,0 +1,124 @@
+"""The rows that were known on the as-of date, less those that cannot be right."""
+
+import numpy as np
+
+from groud.arrays import Bools, Ints
+from groud.errors import InputError, counted
+from groud.prepare.calendar import SUNDAY
+from groud.prepare.delays.arrivals import MISSING_DAY, Arrivals, iso, read_as_of, weekday_of
+from groud.prepare.log import Log, reported_cases
+from groud.prepare.stray_dates import far_from_the_rest
+from groud.settings.delays import NowcastSettings
+
+_SATURDAY = 5
+_FEWEST_WEEKS = 3  # two dates can fall on one weekday by chance
+
+
+def known_rows(arrivals: Arrivals, settings: NowcastSettings, log: Log) -> tuple[Arrivals, int]:
+    """With the as-of date. Faults in rows that came after it are not this nowcast's."""
+    as_of = read_as_of(arrivals, settings) if settings.as_of else None
+    if as_of is not None:
+        _doubt_far_future(arrivals, as_of, log)
+        dated = arrivals.known_on[arrivals.known_on != MISSING_DAY]
+        if dated.min() > as_of:
+            raise InputError(
+                f"Nothing had been reported by {iso(as_of)}: the first report is of "
+                f"{iso(dated.min())} ({arrivals.table.place(arrivals.known_on == dated.min())}). "
+                "Give a later --as-of."
+            )
+        arrivals = arrivals.take(arrivals.known_on <= as_of)
+    faults = _faults(arrivals, settings)
+    bad = np.any([rows for rows, _ in faults], axis=0) if faults else None
+    if bad is not None and (settings.invalid is None or bad.all()):
+        for _, fact in faults:
+            log.fail(f"{fact} Mend them, or pass --invalid drop to leave such rows out.")
+        raise log.error()
+    if bad is not None:
+        left_out, why = f"Left out {counted(int(bad.sum()), 'row')}", " ".join(f for _, f in faults)
+        cases = "" if settings.cumulative else f" with {reported_cases(arrivals.amounts[bad])}"
+        log.warn("rows-invalid", f"{left_out}{cases}. {why}", "Left out the invalid rows.")
+        arrivals = arrivals.take(~bad)
+    return arrivals, int(arrivals.known_on.max()) if as_of is None else as_of
+
+
+def are_weekly(days: Ints) -> bool:
+    """Whether these dates name weeks, by all falling on one weekday."""
+    distinct = np.unique(days)
+    return len(distinct) >= _FEWEST_WEEKS and not np.ptp(weekday_of(distinct))
+
+
+def days_before_name(arrivals: Arrivals, settings: NowcastSettings) -> int:
+    """6 where dates name weeks by their last day and reports come before that, or else 0."""
+    day, known = arrivals.dates.day, arrivals.known_on
+    dated = (day != MISSING_DAY) & (known != MISSING_DAY)
+    if arrivals.dates.are_weeks or not are_weekly(day[dated]):
+        return 0
+    last = SUNDAY if settings.weeks == "iso" else _SATURDAY
+    early = (day - known)[dated]
+    return 6 * bool(weekday_of(day.max()) == last and ((early > 0) & (early <= 6)).any())
+
+
+def _faults(arrivals: Arrivals, settings: NowcastSettings) -> list[tuple[Bools, str]]:
+    """Each row is named for its first fault only."""
+    table, faults = arrivals.table, []
+    sound = np.ones(len(table), dtype=bool)
+
+    def add(rows: Bools, fact: str) -> None:
+        faults.append((rows, fact))
+        sound[rows] = False
+
+    both = (arrivals.dates, arrivals.report_dates)
+    for dates in both:
+        if (rows := sound & (dates.day == MISSING_DAY)).any():
+            number = counted(int(rows.sum()), "row")
+            add(
+                rows,
+                f"Column {dates.column!r} is missing a date in {number} ({table.place(rows)}).",
+            )
+    if (rows := sound & np.isnan(arrivals.amounts)).any():
+        number = counted(int(rows.sum()), "row")
+        add(rows, f"Column {arrivals.count_column!r} is blank in {number} ({table.place(rows)}).")
+    for dates in both:
+        if (rows := _strays(dates.day, sound)).any():
+            rest = dates.day[sound & ~rows]
+            add(
+                rows,
+                f"Column {dates.column!r} has dates far out of the range of the others, which run "
+                f"from {iso(rest.min())} to {iso(rest.max())}: {table.quote(rows, dates.column)}.",
+            )
+    start = arrivals.dates.day - days_before_name(arrivals.take(sound), settings)
+    if (rows := sound & (arrivals.known_on < start)).any():
+        first = int(np.argmax(rows))
+        fact = (
+            f"The report date is before the event's in {counted(int(rows.sum()), 'row')} "
+            f"({table.place(rows)}), such as {iso(arrivals.known_on[first])} for an event of "
+            f"{iso(arrivals.dates.day[first])}."
+        )
+        if not (sound & (arrivals.known_on > start)).any():
+            fact += " No report is later than its event: are --date and --report-date swapped?"
+        elif are_weekly(arrivals.report_dates.day[sound]):
+            fact += " If the report dates name weeks, give each week's last day or its number."
+        add(rows, fact)
+    return faults
+
+
+def _strays(days: Ints, among: Bools) -> Bools:
+    stray = np.zeros(len(days), dtype=bool)
+    if among.any():
+        distinct, of_row = np.unique(days[among], return_inverse=True)
+        stray[among] = far_from_the_rest(distinct.astype(float), of_row)[0][of_row]
+    return stray
+
+
+def _doubt_far_future(arrivals: Arrivals, as_of: int, log: Log) -> None:
+    """A mistyped year would otherwise pass for a report that is yet to come."""
+    known = arrivals.known_on
+    stray = _strays(known, known != MISSING_DAY)
+    if (rows := stray & (known > as_of)).any() and not (stray & (known <= as_of)).any():
+        column = arrivals.report_dates.column
+        log.warn(
+            "reports-far-ahead",
+            f"Column {column!r} has dates far out of the range of the others, and after the as-of "
+            f"date, so their rows were not used: {arrivals.table.quote(rows, column)}. Mend any "
+            "that is mistyped.",
+        )

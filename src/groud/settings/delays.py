@@ -1,0 +1,96 @@
+"""The options of a nowcast."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from groud.errors import InputError
+from groud.settings import Settings
+from groud.settings.graphs import GraphOptions
+from groud.settings.option import choice, option, source, switch, text, whole, whole_if_round
+from groud.settings.outputs import OutputOptions
+from groud.settings.tables import column_or_parts
+
+MOST_DELAY = 366
+MOST_HISTORY = 2_000
+
+
+def _day(value: Any) -> str:
+    """Text, which is read as the report dates are. Dates of any library spell themselves."""
+    spelled = str(whole_if_round(value)).strip()
+    if not re.search(r"\d", spelled):
+        raise ValueError("give a date such as 2024-03-31, or a week such as 2024-W13.")
+    return spelled
+
+
+@dataclass(frozen=True, kw_only=True)
+class NowcastSettings(Settings):
+    """The arguments of `groud.nowcast`."""
+
+    command = "nowcast"
+    inherits = (
+        *("exposure", "rate", "anchors", "confidence", "draws", "seed"),
+        *("id", "id_pattern", "strata", "period_format", "weeks", "covariates", "unmatched"),
+        *("incomplete", "sheet", "header_rows", "encoding", "decimal", "date_order"),
+        *GraphOptions.offered(),
+        *OutputOptions.offered(),
+    )
+
+    direction: Literal["under"] = option("under", choice("under"), "")
+    formula: str = option("count ~ 1", text, "")
+
+    reports: Any = option(
+        None, source, "Table of cases, or of counts, each with its date and its report date."
+    )
+    date: str | None = option(
+        None,
+        column_or_parts,
+        "Column of the event's date or week. Default: date, or reference_date.",
+    )
+    report_date: str = option(
+        "report_date", column_or_parts, "Column of the date when it became known (report_date)."
+    )
+    count: str | None = option(
+        None, text, "Column of the cases added, or removed, by each row. Default: one case a row."
+    )
+    cumulative: bool | None = option(
+        None,
+        switch,
+        "The counts are running totals: all that was known of a date on the report date.",
+        form="switch",
+    )
+    as_of: str | None = option(
+        None, _day, "Use only what was reported up to this date. Default: the last report date."
+    )
+    max_delay: int | None = option(
+        None,
+        whole(1, MOST_DELAY),
+        "Estimate the count that will be known this many periods after each date. Default: "
+        "enough for 99% of the reports.",
+    )
+    period: str | None = option(
+        None, choice("day", "week"), "day or week. Default: day, unless the dates are weekly."
+    )
+    history: int | None = option(
+        None,
+        whole(1, MOST_HISTORY),
+        "How many of the last periods the results cover. Default: those that are incomplete and "
+        "a few more, and at least 28 days or 12 weeks.",
+    )
+    invalid: str | None = option(
+        None,
+        choice("drop"),
+        "drop: leave out, and count, rows with a missing or impossible date or a blank count. "
+        "Default: stop.",
+    )
+
+    @property
+    def model_keys(self) -> tuple[str, ...]:
+        return ("as_of", "max_delay", "period", "cumulative", "exposure", "rate", "draws", "seed")
+
+    def check(self) -> None:
+        if self.reports is None:
+            raise InputError("Give a table of reports, as in: groud nowcast reports.csv.")
+        if self.cumulative and self.count is None:
+            raise InputError("--cumulative needs --count, the column of the running totals.")
+        self._check_rate_side()
