@@ -19,7 +19,7 @@ seed lambdas bounds solver id time suppressed covariates unmatched incomplete sh
 date_order incidents incident_id incident_points incident_time incident_period graph graph_values
 map map_id map_layer crs contiguity tolerance points features categorical similarity bandwidth
 neighbours islands label totals_by suppress_below formats figures
-breaks keep save_draws strata per standard
+proxy proxy_ratio proxy_missed_ratio breaks keep save_draws strata per standard
 id_pattern period_format weeks first_period flags header_rows incident_range"""
 COLUMNS = "reported estimate lower upper rate rate_lower rate_upper bias relative_rate"
 RESULT = """areas totals summary save plot change probability draws rate_draws relative_rates

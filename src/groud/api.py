@@ -50,8 +50,8 @@ def fit(
         anchors: outside evidence, as a table or a path.
         method: "calibrated" or "paper".
         options: any other flag of `groud fit --help`, with `_` for `-`; among them `map`,
-            `map_id`, `reporting`, `share`, `time`, `suppressed`, `confidence`, `draws`, `seed`,
-            `lambdas` and `bounds`.
+            `map_id`, `reporting`, `proxy`, `share`, `time`, `suppressed`, `confidence`, `draws`,
+            `seed`, `lambdas` and `bounds`.
 
     Counts alone cannot tell how much goes unreported overall. Without `rate` or `anchors` the
     calibrated method gives `relative_rate` only.

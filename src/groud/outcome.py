@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from groud.inference.posterior import DrawBlock
 
 LevelSource = Literal[
-    "anchors", "rate", "covariates", "bounds", "least-correction", "lists", "delay", "none"
+    "anchors", "rate", "proxy", "covariates", "bounds", "least-correction", "lists", "delay", "none"
 ]
 COEFFICIENT_COLUMNS = ("part", "term", "estimate", "lower", "upper")
 EFFECT_COLUMNS = ("part", "term", "at", "estimate", "lower", "upper")

@@ -66,9 +66,23 @@ def awkward(seed):
     return table, formula, options | {"share": pick(None, None, 0, 1)}
 
 
-@pytest.mark.parametrize("seed", range(40))
+def with_proxy(table, options, seed):
+    rng = np.random.default_rng([seed, 1])
+    mean = table["size"] * rng.choice([0.05, 3, 1e5])
+    events = rng.poisson(mean * np.exp(rng.choice([0, 1]) * rng.normal(size=len(table))))
+    gaps = (rng.random(len(table)) < rng.choice([0, 0.5])) & (table.index > 0)
+    events[0] += 1
+    table["events"] = np.where(gaps, rng.choice(["", "<5"], len(table)), events.astype(str))
+    options |= {"proxy": "events", "proxy_ratio": [None, None, 0.1, (0.001, 2)][rng.integers(4)]}
+    if options["direction"] == "under" and options["proxy_ratio"] and rng.random() < 0.5:
+        options["proxy_missed_ratio"] = rng.choice([0.01, 0.9])
+
+
+@pytest.mark.parametrize("seed", range(50))
 def test_output_is_finite_ordered_and_on_the_right_side(seed):
     table, formula, options = awkward(seed)
+    if seed >= 40:
+        with_proxy(table, options, seed)
     result = groud.fit(table, formula, **options)
     found, total = result.areas, result.totals()
     assert result.converged
@@ -81,5 +95,7 @@ def test_output_is_finite_ordered_and_on_the_right_side(seed):
         assert rows.eval("0 < rate_lower <= rate <= rate_upper").all()
     wrong = "lower < reported" if options["direction"] == "under" else "upper > reported"
     assert not found.eval(wrong).any()
-    if isinstance(options.get("rate"), float) and "anchors" not in options:
+    if isinstance(options.get("rate"), float) and not (
+        "anchors" in options or options.get("proxy_ratio")
+    ):
         assert total["rate"][0] == pytest.approx(options["rate"], rel=0.01)

@@ -9,14 +9,16 @@ from groud.arrays import SIDES
 from groud.calibrated.explanation import explain, level_source
 from groud.calibrated.notices import notices_about
 from groud.calibrated.parameters import coefficients, details, effects, parameter_draws
-from groud.calibrated.specification import count_model, gather_anchors, to_statements
+from groud.calibrated.proxy import proxy_details
+from groud.calibrated.specification import count_model, gather_anchors, proxy_of, to_statements
 from groud.errors import FitError
 from groud.inference.counts import CountsFit
 from groud.inference.pools import Pools
 from groud.inference.posterior import Posterior
+from groud.inference.proxy import ProxyFit
 from groud.model.evidence.collection import Collection
 from groud.outcome import Decomposition, Outcome, summarise_draws
-from groud.prepare.problem import Problem
+from groud.prepare.problem import Anchor, Problem
 from groud.progress import Reporter
 
 
@@ -41,13 +43,21 @@ def _fit(problem: Problem, earlier: Outcome | None, report: Reporter) -> Outcome
         pools = Pools(CountsFit(count_model(problem), settings.draws, settings.seed, report))
     counts = pools.counts
     report("Weighing the evidence", 0.65)
-    anchors = gather_anchors(problem, counts)
-    evidence = Collection(to_statements(anchors, order), counts.reports, SIDES[settings.direction])
-    posterior = Posterior(pools, evidence, settings.share, order)
+
+    def collected(anchors: list[Anchor]) -> Collection:
+        return Collection(to_statements(anchors, order), counts.reports, SIDES[settings.direction])
+
+    anchors, second = gather_anchors(problem, counts), None
+    if proxy := proxy_of(problem):
+        second = ProxyFit(pools, proxy, collected(anchors), settings.share)
+        anchors = gather_anchors(problem, counts, second.totals)  # with its suppressed counts
+    posterior = Posterior(pools, collected(anchors), settings.share, order, second)
     columns, totals = summarise_draws(posterior, len(order), settings.confidence, report)
 
     place = np.argsort(order)
     figures = details(posterior, settings.confidence)
+    if second:
+        figures["proxy"] = proxy_details(problem, second, totals, columns["estimate"])
     level_from = level_source(problem, counts, columns["estimate"])
     parts = counts.regression_mean, counts.smooth.mean, counts.local.mean
     return Outcome(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from groud.arrays import Floats
 from groud.calibrated.notices import FEWEST_TESTING, reporting_terms, testing_anchors
+from groud.calibrated.proxy import stated_ratios, what_is_assumed, what_it_taught
 from groud.errors import counted, name_some
 from groud.inference.counts import CountsFit
 from groud.inference.posterior import Posterior
@@ -26,6 +27,8 @@ def level_source(problem: Problem, counts: CountsFit, estimate: Floats) -> Level
         return "anchors"
     if rate is not None:
         return "rate"
+    if problem.settings.proxy_ratio:
+        return "proxy"
     return "covariates" if counts.model.covariates.fixes_level else "none"
 
 
@@ -38,7 +41,11 @@ def explain(
 ) -> Sources:
     assumptions = [*_shares(problem, details), *_other_assumptions(problem, posterior, details)]
     evidence = _from_evidence(problem, posterior, details)
-    if testing_anchors(problem, posterior) < FEWEST_TESTING:
+    if "proxy" in details:
+        taught = what_it_taught(problem, details["proxy"])
+        evidence = f"{taught} Anchors: {evidence}" if problem.anchors else taught
+        assumptions.append(what_is_assumed(problem))
+    elif testing_anchors(problem, posterior) < FEWEST_TESTING:
         evidence += _restatement(problem, relative_rate)
     return Sources(
         level=_level(problem, level_from),
@@ -55,12 +62,18 @@ def _level(problem: Problem, level_from: LevelSource) -> str:
         " An exact rate makes its interval far too narrow unless you really know it: a range, as "
         "--rate LOW:HIGH or LOW:CENTRE:HIGH, is the honest input."
     )
+    ratios = problem.settings.proxy_ratio, problem.settings.proxy_missed_ratio
+    also = f" The proxy, at {stated_ratios(problem)}, bears on it too." if ratios[0] else ""
     return {
         "anchors": f"Learned from {counted(len(problem.anchors), 'anchor')}"
         + (f" and your overall rate of {stated}" if rate else "")
-        + ". The counts alone say nothing about it.",
+        + f". The counts alone say nothing about it.{also}",
         "rate": f"Assumed: you gave an overall rate of {stated}. The corrected total follows from "
-        "that, and the counts cannot check it." + exact * isinstance(rate, float),
+        "that, and the counts cannot check it." + (exact if isinstance(rate, float) else also),
+        "proxy": f"Assumed: you gave the proxy {stated_ratios(problem)}. The corrected total "
+        "follows from that and the proxy's total, and the counts cannot check it."
+        + " An exact ratio makes its interval far too narrow: give a range, as LOW:HIGH."
+        * any(isinstance(ratio, float) for ratio in ratios),
         "covariates": "Assumed: the formula has no intercept, so the level depends on the units "
         "of the covariates and the exposure.",
         "none": "Unknown: counts alone cannot tell it. Supply --rate or --anchors.",
@@ -109,7 +122,8 @@ def _shares(problem: Problem, details: dict[str, Any]) -> list[str]:
         estimate, lower, upper = map(_as_share, details["share"][name].values())
         return estimate if fixed or lower == upper else f"{estimate} (plausibly {lower} to {upper})"
 
-    updated = ", updated by the anchors" if len(problem.anchors) > 1 else ""
+    by = ["the proxy"] * ("proxy" in details) + ["the anchors"] * (len(problem.anchors) > 1)
+    updated = f", updated by {' and '.join(by)}" if by else ""
     sentences = [
         f"Reporting is taken to explain {share('smooth')} of the shared pattern and "
         f"{share('local')} of the local one ({'as you set' if fixed else 'a default' + updated})."
@@ -125,7 +139,9 @@ def _shares(problem: Problem, details: dict[str, Any]) -> list[str]:
             f"It is taken to explain {share('smooth')} of the trend over time that all areas share."
             if fixed
             else "The trend over time that all areas share, seasons included, is taken to be real, "
-            "not a change in reporting, unless anchors in several periods say otherwise."
+            "not a change in reporting, unless "
+            + "the proxy or " * ("proxy" in details)
+            + "anchors in several periods say otherwise."
         )
     return sentences
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from groud.arrays import Bools, Floats
+from groud.calibrated.proxy import proxy_notices
 from groud.diagnostics.population import above_population
 from groud.errors import Notice, counted, name_some, note
 from groud.inference.conflicts import conflicting, outlying
@@ -38,6 +39,7 @@ def notices_about(
         )
     yield from _about_level(problem, posterior, totals)
     yield from _about_anchors(problem, posterior, anchors, columns)
+    yield from proxy_notices(problem, posterior, anchors, columns["rate"], totals)
     yield from _about_reporting(problem, posterior)
     yield from _about_blanks(problem, posterior)
     if len(gross := problem.order[posterior.counts.model.gross_rows]):

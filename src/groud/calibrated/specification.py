@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from groud.arrays import SIDES, Bools, Ints
+from groud.arrays import SIDES, Bools, Floats, Ints
 from groud.errors import InputError, counted
 from groud.inference.counts import CountsFit
 from groud.model.counts import TIME, CountModel
@@ -17,11 +17,14 @@ from groud.model.evidence.ranges import Z_95
 from groud.model.icar import Icar
 from groud.model.index import Axis, Index, exchangeable, random_walk
 from groud.model.priors import SHARE_MEAN
+from groud.model.proxy import Proxy
 from groud.prepare.problem import Anchor, Break, Problem
+from groud.settings.model import with_centre
 
 MOST_PANEL_VALUES = 100_000_000  # areas × cells²: each area has a dense block over its cells
 MOST_CELLS = 600
 MOST_STEPS = 2000
+PROXY_LEVEL = "the proxy with its ratio"
 _DOMINANT = 0.5  # of the reports
 _BROAD_AGES = 3  # the shapes of age profile in which neighbours may be alike
 _BREAK_WINDOW = 3  # periods
@@ -110,8 +113,20 @@ def _effects(problem: Problem) -> list[Effect]:
     return effects
 
 
-def gather_anchors(problem: Problem, counts: CountsFit) -> list[Anchor]:
-    """The user's anchors, the overall rate, a bare formula, and then the level's prior.
+def proxy_of(problem: Problem) -> Proxy | None:
+    if problem.proxy is None or problem.settings.proxy is None:
+        return None
+    ratios = problem.settings.proxy_ratio, problem.settings.proxy_missed_ratio
+    ratio, missed_ratio = (None if it is None else with_centre(it) for it in ratios)
+    return Proxy(
+        problem.proxy[0, problem.order], problem.proxy[1, problem.order], ratio, missed_ratio
+    )
+
+
+def gather_anchors(
+    problem: Problem, counts: CountsFit, proxy_totals: Floats | None = None
+) -> list[Anchor]:
+    """The user's anchors, the overall rate, a bare formula, a proxy, and then the level's prior.
 
     Their order does not depend on the order of any input.
     """
@@ -122,14 +137,17 @@ def gather_anchors(problem: Problem, counts: CountsFit) -> list[Anchor]:
     )
     if rate is not None:
         ends = (rate[0], rate[-1]) if isinstance(rate, tuple) else None
-        centre = rate if isinstance(rate, float) else rate[1] if len(rate) == 3 else None
-        value, parts = centre or float(np.sqrt(np.prod(rate))), _parts_of_overall(problem, counts)
+        value, parts = with_centre(rate)[1], _parts_of_overall(problem, counts)
         study = "\0overall" if len(parts) > 1 else None
         anchors += [
             Anchor("the overall rate", rows, "rate", value, ends, None, study) for rows in parts
         ]
     if counts.model.covariates.fixes_level:
         anchors.append(_level_of_formula(problem, counts))
+    if (proxy := proxy_of(problem)) and proxy.ratio:
+        side = SIDES[problem.settings.direction]
+        value, lower, upper = proxy.overall_rate(proxy_totals, counts.reports, side)
+        anchors.append(Anchor(PROXY_LEVEL, everything[proxy.seen], "rate", value, (lower, upper)))
     return [*anchors, Anchor("the prior", everything, "prior", 1.0)] if anchors else []
 
 

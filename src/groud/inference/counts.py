@@ -18,6 +18,7 @@ from groud.progress import Reporter
 
 POOL_VALUES = 30_000_000  # rows × draws that are kept; larger maps reuse theirs
 SMALLEST_POOL = 100
+_WITHIN = 100
 
 
 class CountsFit:
@@ -138,7 +139,10 @@ class CountsFit:
         # With a flat intercept the expected reports add up to the reports. Restoring that removes
         # the simulation noise from the total.
         seen = ~np.isnan(model.low)
-        correction = filled[seen].sum() / expected[seen].sum()
+        # A range bounds its expectation, whatever the tail of the Gaussian that stands in for it.
+        correction = (
+            filled[seen].sum() / np.minimum(expected, _WITHIN * (model.high + 1))[seen].sum()
+        )
         self.regressions["covariates"].mean[0] += np.log(correction)
         self.regression_mean += np.log(correction)
         filled[~seen] *= correction

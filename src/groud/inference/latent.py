@@ -41,7 +41,7 @@ class LatentModel:
     """
 
     def __init__(self, model: CountModel) -> None:
-        self.icar, self.index = model.icar, model.index
+        self.icar, self.index, self.mean_sd = model.icar, model.index, model.mean_sd
         self.fields, self.regressions = model.fields, model.regressions
         self.learned = [*self.fields, *self.regressions[1:]]
         ends = np.cumsum([0, *(term.units for term in self.regressions)])

@@ -8,6 +8,7 @@ import numpy as np
 from groud.arrays import Floats, Ints
 from groud.inference.dealing import Dealer, Drawn
 from groud.inference.pools import Pools
+from groud.inference.proxy import ProxyFit
 from groud.inference.rates import RatesFit
 from groud.inference.sums import weights
 from groud.model import families
@@ -36,20 +37,32 @@ class DrawBlock:
 
 class Posterior:
     def __init__(
-        self, pools: Pools, evidence: Collection, share: tuple[float, float] | None, order: Ints
+        self,
+        pools: Pools,
+        evidence: Collection,
+        share: tuple[float, float] | None,
+        order: Ints,
+        proxy: ProxyFit | None = None,
     ) -> None:
         """`order` gives the number by which blocks name each of the model's rows."""
         self.pools, self.counts, self.evidence = pools, pools.counts, evidence
+        self.proxy = proxy
         self._order, self._link = order, Link(evidence.side)
         model = RateModel(
-            self.counts.model, pools.pattern, pools.terms, share, evidence.side, evidence.audited
+            self.counts.model,
+            pools.pattern,
+            pools.terms,
+            share,
+            evidence.side,
+            evidence.audited,
+            proxy.informed if proxy else None,
         )
         self.rates = RatesFit(pools, model, evidence)
         self._draws, self.conditioned = self.rates.draws, self.rates.draws.conditioned
         self.terms = self.conditioned.marginal.terms
-        self.unsettled = (
-            [] if self.counts.converged else ["model of the counts"]
-        ) + self.rates.unsettled
+        fits = {"counts": self.counts, **({"proxy": proxy.counts} if proxy else {})}
+        self.unsettled = [f"model of the {name}" for name, it in fits.items() if not it.converged]
+        self.unsettled += self.rates.unsettled
 
         counts, places = evidence.true_counts
         self._dealer = Dealer(counts, self.rates.used[places] | counts.exact, self.rates.complete)
@@ -99,12 +112,21 @@ class Posterior:
         self._draws.forget(rows)
         side, reports = self._link.side, self._draws.reports(rows)
         log_rate = self._log_rate(predictor)
-        true = mean = None
+        true: Floats | None = None
+        mean = None
         if len(self.evidence):
             excess = np.expm1(-log_rate)
             rng = self.counts.stream(f"true counts from {rows.start}")
-            true = families.draw_true(reports, expected, excess, side, rng)
             correction = families.correction(reports, expected, excess, side)
+            if self.proxy and side <= 0:
+                missed = np.maximum(correction, 1e-30)
+                columns = self.conditioned.columns
+                shown, usual = self.proxy.shown_cases(rows, columns, reports, missed, rng)
+                unshown = expected * np.maximum(1 - usual / missed, 0)
+                true = shown + families.draw_true(reports, unshown, excess, side, rng)
+                correction += shown - usual
+            else:
+                true = families.draw_true(reports, expected, excess, side, rng)
             filled, drawn = self.counts.reports.filled[rows], reports.mean(axis=1)
             mean = correction.mean(axis=1, dtype=float)
             # The drawn reports have noise that their known mean has not.

@@ -13,7 +13,7 @@ from groud.inference.latent import LatentModel, LatentPosterior
 from groud.inference.lattice import explore
 from groud.inference.mixture import weigh_components
 from groud.inference.poisson import match_sites
-from groud.model.priors import COUNT_SD, TAIL_SCALES, TAIL_WEIGHTS
+from groud.model.priors import TAIL_SCALES, TAIL_WEIGHTS
 from groud.progress import Reporter
 
 _MOST_ROUNDS = 200
@@ -52,7 +52,7 @@ def learn(
         variance, freedom = posterior.probe(np.random.default_rng(0), probes)
         fit, information = posterior.fit_and_information()
 
-        score, prior_curvature = fit - freedom, np.exp(log_sds) / COUNT_SD.mean
+        score, prior_curvature = fit - freedom, np.exp(log_sds) / model.mean_sd
         inflated = _weigh_tails(posterior, score)
         information += np.diag(np.maximum(-2 * score, 0) + prior_curvature + 0.1)
         proposed = np.linalg.solve(information, score + 1 - prior_curvature)
@@ -120,7 +120,7 @@ def plausible_sds(model: LatentModel, learned: Learned) -> tuple[Floats, Floats]
     def log_density(log_sds: Floats) -> float:
         sds = np.exp(log_sds)
         evidence = LatentPosterior(model, sds, learned.sites, learned.inflation).log_evidence()
-        return evidence + float((log_sds - sds / COUNT_SD.mean).sum())
+        return evidence + float((log_sds - sds / model.mean_sd).sum())
 
     precisions, directions = np.linalg.eigh(learned.information)
     axes = directions * 1.5 / np.sqrt(np.maximum(precisions, 2))

@@ -51,6 +51,7 @@ class CountModel:
     covariates: Covariates
     effects: tuple[Effect, ...] = ()
     breaks: tuple[Ints, ...] = ()  # for each, the rows on the misreported side of the step
+    mean_sd: float = COUNT_SD.mean  # of the PC prior of every learned standard deviation
 
     @property
     def middle(self) -> Floats:

@@ -1,6 +1,6 @@
 """The covariates of both formulas, standardised so that their units change nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,9 +29,16 @@ def _standardise(matrix: Floats) -> _Standardised:
 class Covariates:
     """Step 1's design: an intercept, the count covariates X, then Z's that are not among them."""
 
-    def __init__(self, counts: Floats, reporting: Floats, related: Bools) -> None:
-        """`related[i, j]` says that column i of X and column j of Z come from one variable."""
+    def __init__(
+        self, counts: Floats, reporting: Floats, related: Bools, per_unit: float | None = None
+    ) -> None:
+        """`related[i, j]` says that column i of X and column j of Z come from one variable.
+
+        `per_unit` is the prior sd of X's slopes, where its units have a known meaning.
+        """
         self._x, self._z = _standardise(counts), _standardise(reporting)
+        if per_unit is not None:
+            self._x = replace(self._x, prior_sd=per_unit * np.minimum(self._x.scale, CONTINUOUS_SD))
         x, z = self._x.values, self._z.values
         self.of_count: Floats = x
         self.reporting: Floats = z

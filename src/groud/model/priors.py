@@ -132,3 +132,19 @@ SELECTION_SD = Tied(0.1, ("local", "small areas", "unusual areas"))
 # One precise anchor in a hundred is a blunder, or is about an area unlike any other.
 PRECISE_SD = 0.25
 BLUNDER_CHANCE, BLUNDER_SD = 0.01, 2.0
+
+# A proxy. The sd of each part of its own variation has a PC prior, whose mean is one scale times
+# these. It may have next to none, as deaths from one cause may; or enough to drown the signal.
+# That scale is also the sd of its own slope on the reports' pattern.
+PROXY_OWN = {"smooth": 2.0, "local": 1.0, "covariates": 0.5, "trend": 1.0}
+PROXY_OWN_SCALE, PROXY_CLEAN_SCALE, PROXY_CLEAN = LogNormal(0.12, 0.7), 0.004, 0.25
+# The sd of each part of the rates that the reports do not show is log-normal. Its median, in units
+# of the prior scale, is at least this.
+PROXY_SEEN, PROXY_SEEN_SPREAD = 0.25, 0.4
+PROXY_SLOPE_SD = 1.5  # of its whole slope on that pattern: vague, yet no blank row can run away
+PROXY_REAL_SD = 0.3  # of its own slope on the formula's effect, whose covariates may move it too
+# The chance that it follows the cases at all, and the sd of its slopes on them if it does not.
+PROXY_RELATED, PROXY_FLAT_SD = 0.8, 0.15
+# The doubt about its whole correction, by whether missed cases have a stated ratio. If they have
+# not, they may yet differ. Anchors can overrule either.
+PROXY_RESPONSE_SD = {True: LogNormal(0.03, 1.1), False: LogNormal(0.15, 0.8)}

@@ -88,6 +88,13 @@ def unseen_terms(model: CountModel, pattern: Pattern) -> list[Term]:
     return [term for term in terms if term.units]
 
 
+def scaled(term: Term, factor: float) -> Term:
+    """Those with a PC prior are in units of the prior scale."""
+    if not isinstance(term.sd, priors.Exponential):
+        return term
+    return replace(term, sd=priors.Exponential(factor * term.sd.mean))
+
+
 def _standardised(values: Floats) -> Floats:
     return np.asarray((values - values.mean()) / max(values.std(), 1e-6))
 

@@ -21,6 +21,7 @@ from groud.prepare.inputs import Inputs, from_own_columns, gather_inputs
 from groud.prepare.kept import kept_columns
 from groud.prepare.log import Log
 from groud.prepare.problem import Anchor, Break, Problem, Stratum
+from groud.prepare.proxy import read_proxy, without_proxy
 from groud.prepare.roster import Roster
 from groud.prepare.rows import area_and_period, check_distinct, complete_rows, keyed_rows
 from groud.prepare.strata import only, read_stratum
@@ -97,6 +98,11 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
     if reporting:
         built = log.attempt(build_design, table, reporting, with_count, log, reporting=True)
         reporting_design = built or reporting_design
+    proxy = log.attempt(read_proxy, table, count, settings, log) if settings.proxy else None
+    if settings.proxy and proxy is not None:
+        known = table.column(settings.proxy), proxy, None if exposure is None else exposure[kept]
+        design = design and without_proxy(design, *known, log)
+        reporting_design = without_proxy(reporting_design, *known, log)
     if design and not design.names and exposure is None:
         log.fail('The formula has no terms. For an intercept alone, write "cases ~ 1".')
     if settings.method == "paper" and design and design.effects:
@@ -145,6 +151,7 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
         reporting=reporting_design,
         anchors=_named(anchors, roster, kept),
         breaks=breaks,
+        proxy=proxy,
         polygons=polygons,
         crs=crs,
         points=graph.points,

@@ -21,6 +21,7 @@ def refuse_idle_options(settings: Settings, log: Log, reports: Any = None) -> No
     if settings.breaks is not None and settings.method == "paper":
         log.fail("The paper method has no breaks. Use the calibrated method, or drop --breaks.")
     log.attempt(settings.check_draws)
+    level = settings.proxy_ratio or settings.rate or settings.anchors is not None
     for options, applies, needs in [
         (["sheet"], has_sheets, "data in a workbook"),
         (["header_rows"], not typed, "data in a text file or a workbook"),
@@ -31,6 +32,7 @@ def refuse_idle_options(settings: Settings, log: Log, reports: Any = None) -> No
         ),
         (["per", "standard"], settings.exposure, "--exposure, the population"),
         (["standard"], settings.strata, "--strata, such as age"),
+        (["proxy_missed_ratio"], level, "--proxy-ratio, --rate or --anchors"),
         (["flags"], not logged, "counts, not --incidents"),
         (["incident_id", "incident_points"], logged, "--incidents"),
         (["incident_points"], not settings.incident_id, "no --incident-id"),

@@ -251,7 +251,13 @@ def _id_column(
         area_map = load_map(settings, None, shapes) if settings.map_id else None
         return area_map.ids if area_map else None
 
-    used = [count, settings.exposure or "", *time_names(settings.time), *settings.strata]
+    used = [
+        count,
+        settings.exposure or "",
+        settings.proxy or "",
+        *time_names(settings.time),
+        *settings.strata,
+    ]
     used += re.findall(r"[\w.]+", f"{settings.formula} {settings.reporting or ''}")
     within = [*time_columns(table, settings.time), *_strata_in(table, settings)]
     return guess_id(table, used, within, known_ids, log)

@@ -118,6 +118,11 @@ def _as_checked(problem: Problem) -> Iterator[tuple[str, str]]:
             f"suppressed, {np.count_nonzero(np.isnan(problem.low)):,} missing"
         ),
     )
+    if problem.proxy is not None:
+        yield (
+            "Proxy",
+            f"{problem.settings.proxy}: {_extent(problem.proxy[0][problem.proxy[0] >= 0])}",
+        )
     if problem.exposure is not None:
         yield "Exposure", f"{problem.settings.exposure}: {_extent(problem.exposure)}"
     yield "Formula", _columns(problem.design) or "no terms"
@@ -171,5 +176,7 @@ def _evidence(problem: Problem) -> Iterator[str]:
                 f"{counted(len(anchors), noun)} over {counted(rows, 'row')}, "
                 f"such as {value} for {first.label}"
             )
-    if not rate and not problem.anchors:
+    if ratio := problem.settings.proxy_ratio:
+        yield f"the proxy, at {rate_in_words(ratio)} per case"
+    if not rate and not ratio and not problem.anchors:
         yield "none. Counts alone cannot fix the overall level: give --rate or --anchors."

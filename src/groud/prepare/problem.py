@@ -123,6 +123,7 @@ class Problem:
     dropped: Dropped = field(default_factory=Dropped)
     strata: tuple[Stratum, ...] = ()
     breaks: tuple[Break, ...] = ()
+    proxy: Floats | None = None  # its `low` and `high`, stacked
 
     @property
     def reported(self) -> Floats:

@@ -61,6 +61,11 @@ def _calibrated(publication: Publication, opening: str) -> list[str]:
         )
     if model["reporting"]:
         sentences.append(f"The share reported also depended on {model['reporting']}.")
+    if model.get("proxy"):
+        sentences.append(
+            f"A second count, {model['proxy']}, was modelled as arising from the true cases, with "
+            "spatial variation of its own, and informed how the share reported differs."
+        )
     if publication.anchors:
         sentences.append(
             "The anchors also informed how that share varies with the covariates, the areas' size "
@@ -70,8 +75,8 @@ def _calibrated(publication: Publication, opening: str) -> list[str]:
         sentences.append(
             "The shares of the smooth and local terms that are due to reporting were uncertain, "
             + (
-                "with a prior that the anchors updated."
-                if publication.anchors > 1
+                f"with a prior that the {'proxy' if model.get('proxy') else 'anchors'} updated."
+                if publication.anchors > 1 or model.get("proxy")
                 else "and rest on a prior."
             )
         )
@@ -106,6 +111,12 @@ def _level(publication: Publication) -> str:
     if rate is not None:
         stated = rate_in_words(rate)
         evidence.append(f"an assumed ratio of reported to true counts of {stated}")
+    if ratio := publication.model.get("proxy_ratio"):
+        missed = publication.model.get("proxy_missed_ratio")
+        differing = f", and {rate_in_words(missed)} if it was missed" if missed else ""
+        evidence.append(
+            f"the second count, assumed to be {rate_in_words(ratio)} per case{differing}"
+        )
     source = {
         "covariates": "it follows from a formula without an intercept, and depends on the units "
         "of the covariates",

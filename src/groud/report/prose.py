@@ -12,6 +12,7 @@ from groud.report.numbers import count, interval_name, percent, plain, significa
 _PREMISES = {
     "anchors": "Given the outside evidence, the true total is",
     "rate": "If the assumed share reported is right, the true total is",
+    "proxy": "If the proxy's assumed ratio is right, the true total is",
     "covariates": "The correction gives a total of",
     "bounds": "The correction gives a total of",
     "least-correction": "The smallest correction that fits gives a total of",
@@ -57,7 +58,7 @@ def headline(publication: Publication) -> str:
         text += " in all periods together"
     if publication.left_out:
         text += f", leaving out {counted(publication.left_out, 'withheld count')}"
-    if publication.level_from not in ("anchors", "rate"):
+    if publication.level_from not in ("anchors", "rate", "proxy"):
         return f"{text}. No outside evidence supports that level, so do not quote the total."
     if publication.direction == "under":
         return f"{text}. Reports catch {roughly(100 * total['rate'], 2)}% of the true count."

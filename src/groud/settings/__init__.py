@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from groud.errors import InputError
 from groud.settings.graphs import GraphOptions
-from groud.settings.model import ModelOptions
+from groud.settings.model import PROXY_OPTIONS, ModelOptions
 from groud.settings.option import option, refuse_unknown, source, text
 from groud.settings.outputs import OutputOptions
 from groud.settings.tables import TableOptions
@@ -41,7 +41,8 @@ class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
         """The options that summary.json gives as the model."""
         if self.method == "paper":
             return ("formula", "exposure", "rate", "lambdas", "bounds", "solver")
-        return ("formula", "exposure", "reporting", "rate", "share", "draws", "seed")
+        proxy = PROXY_OPTIONS if self.proxy else ()
+        return ("formula", "exposure", "reporting", "rate", "share", *proxy, "draws", "seed")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +70,7 @@ class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
                 f"alone with groud batch --by {','.join(self.strata)}."
             )
         self._check_rate_side()
+        self._check_proxy()
         if self.direction == "under" and (self.bounds[1] > 1 or self.bounds[0] >= 1):
             raise InputError(
                 "--bounds must lie between 0 and 1 for under-reporting, with the least below 1: "
@@ -87,6 +89,14 @@ class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
                 "counts away. Save the draws to a private folder, in a run without "
                 "--suppress-below, and publish from one with --no-save-draws."
             )
+
+    def _check_proxy(self) -> None:
+        if self.proxy is None and (self.proxy_ratio or self.proxy_missed_ratio):
+            raise InputError("A proxy's ratio would have no effect: name its column with --proxy.")
+        if self.proxy is not None and self.method == "paper":
+            raise InputError("The paper method takes no proxy. Use the calibrated method.")
+        if self.proxy_missed_ratio and self.direction == "over":
+            raise InputError("Over-reporting misses no case, so leave out --proxy-missed-ratio.")
 
     def _check_rate_side(self) -> None:
         if self.rate is None:

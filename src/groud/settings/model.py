@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from groud.settings.option import (
@@ -19,16 +20,31 @@ from groud.settings.option import (
 
 DEFAULT_LAMBDAS = (0.005, 0.9)
 DEFAULT_BOUNDS = (0.0, 1.0)
+PROXY_OPTIONS = ("proxy", "proxy_ratio", "proxy_missed_ratio")
 
 
-def _rate(value: Any) -> float | tuple[float, ...]:
+def _range(value: Any, what: str) -> float | tuple[float, ...]:
     parts = value.split(":") if isinstance(value, str) else value
     ends = [number(part) for part in parts] if isinstance(parts, Iterable) else [number(value)]
     if not 1 <= len(ends) <= 3:
         raise ValueError("give a number, a pair LOW:HIGH, or LOW:CENTRE:HIGH.")
     if ends != sorted(ends) or not 0 < ends[0] <= ends[-1] < math.inf:
-        raise ValueError("a rate is reported / true, above 0, and a range runs from low to high.")
+        raise ValueError(f"{what}, above 0, and a range runs from low to high.")
     return ends[0] if ends[0] == ends[-1] else tuple(ends)
+
+
+_rate = partial(_range, what="a rate is reported / true")
+_ratio = partial(_range, what="the ratio is proxy events per true case")
+
+
+def with_centre(stated: float | tuple[float, ...]) -> tuple[float, float, float]:
+    """The lower end, the centre and the upper end. An unstated centre is their geometric mean."""
+    ends = stated if isinstance(stated, tuple) else (stated,)
+    return (
+        ends[0],
+        math.sqrt(ends[0] * ends[1]) if len(ends) == 2 else ends[len(ends) // 2],
+        ends[-1],
+    )
 
 
 def rate_in_words(rate: float | Sequence[float]) -> str:
@@ -94,6 +110,18 @@ class ModelOptions(Options):
     )
     anchors: Any = option(
         None, source, "Table of outside evidence: audits, regional totals or rates, samples."
+    )
+    proxy: str | None = option(
+        None, text, "Column of a second count that arises from all true cases, such as deaths."
+    )
+    proxy_ratio: float | tuple[float, ...] | None = option(
+        None,
+        _ratio,
+        "Proxy events per case: a number or a 95% range. It sets the level. Default: learned "
+        "from --rate or --anchors.",
+    )
+    proxy_missed_ratio: float | tuple[float, ...] | None = option(
+        None, _ratio, "Proxy events per missed case, where that differs from a reported case's."
     )
     breaks: Any = option(
         None, source, "Table of known breaks in reporting: keys, and the first period after each."

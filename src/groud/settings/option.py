@@ -4,8 +4,8 @@ import math
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self
 
 from groud.errors import InputError, did_you_mean
 
@@ -38,6 +38,11 @@ class Options:
                 shown = repr(given) if len(repr(given)) < 80 else f"a {type(given).__name__}"
                 raise InputError(f"--{flag} cannot be {shown}: {error}") from None
             object.__setattr__(self, declared.name, value)
+
+    def without(self, *names: str) -> Self:
+        """With these options back at their defaults."""
+        cleared: dict[str, Any] = dict.fromkeys(names)
+        return replace(self, **cleared)
 
 
 def text(value: Any) -> str:

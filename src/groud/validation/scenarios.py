@@ -14,7 +14,7 @@ from groud.inference.posterior import Posterior
 from groud.prepare.build import prepare
 from groud.results.result import Result
 from groud.settings.graphs import GraphOptions
-from groud.settings.model import DEFAULT_LAMBDAS
+from groud.settings.model import DEFAULT_LAMBDAS, PROXY_OPTIONS
 from groud.settings.studies import SensitivityOptions
 from groud.validation import graphs
 from groud.validation.subject import Variant
@@ -40,7 +40,7 @@ def list_scenarios(
     """The scenarios, and the adjacency of each one that changes the graph, by its `setting`."""
     scenarios = _rates(result, options.rates)
     if result.method == "calibrated":
-        scenarios += _shares(result, options.shares) + _reporting(result)
+        scenarios += _shares(result, options.shares) + _reporting(result) + _proxy(result)
     elif options.shares:
         raise InputError("The paper method has no share. Leave out --shares.")
     else:
@@ -77,7 +77,8 @@ def _rates(result: Result, given: tuple[float, ...]) -> list[Scenario]:
         return [other for other in near if other != rate]
 
     around = rounded(0.8 * rate, 1.25 * rate)
-    if stated or not result.problem.anchors or np.isnan(total["rate_lower"]):
+    learned = result.problem.anchors or result.level_from == "proxy"
+    if stated or not learned or np.isnan(total["rate_lower"]):
         return scenarios(around)
     lower, upper = total["rate_lower"], total["rate_upper"]
     beyond = [other for other in around if not lower * 0.99 <= other <= upper * 1.01]
@@ -125,6 +126,16 @@ def _reporting(result: Result) -> list[Scenario]:
         both = Variant(moved=everything, in_both=True)
         scenarios.append(Scenario("reporting", f"{whole} moves the true count too", variant=both))
     return scenarios
+
+
+def _proxy(result: Result) -> list[Scenario]:
+    """What its pattern adds. A level that it alone gave stays."""
+    if not result.settings.proxy:
+        return []
+    changes: dict[str, Any] = dict.fromkeys(PROXY_OPTIONS)
+    if result.level_from == "proxy":
+        changes["rate"] = float(result.totals()["rate"].iloc[0])
+    return [Scenario("proxy", "left out", changes)]
 
 
 def _lambdas(result: Result) -> list[Scenario]:

@@ -13,6 +13,7 @@ _CONDITIONS = {
     "rate": "if the overall reporting rate is {}",
     "share": "if reporting explains {} differences",
     "reporting": "if {}",
+    "proxy": "with the proxy {}",
     "lambdas": "with other smoothing ({})",
     "graph": "with other neighbours ({})",
 }

@@ -13,12 +13,14 @@ from groud.prepare.problem import Anchor, Problem
 from groud.progress import progress_bar
 from groud.results.result import Result
 from groud.settings import Settings
+from groud.settings.model import PROXY_OPTIONS
 from groud.settings.studies import WorkerOptions
 from groud.validation.terms import in_formula
 
 # Below this range, processes take longer to start than the fits take. Above it, each needs
 # gigabytes.
 _PARALLEL_ROWS = range(2_000, 200_000)
+_OF_STEP_2 = ("rate", *PROXY_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,10 @@ class Subject:
         latest = self._latest
         if latest is None or latest[0] != variant:
             # What is reused has seen no anchor, so it cannot carry one into a fold.
-            blind = replace(problem, anchors=(), settings=replace(problem.settings, rate=None))
+            blind = replace(problem, anchors=(), settings=problem.settings.without(*_OF_STEP_2))
             latest = self._latest = variant, fit_problem(blind, diagnose=False)
-        return refit(latest[1], anchors=anchors, **{"rate": problem.settings.rate, **changes})
+        stated = {name: getattr(problem.settings, name) for name in _OF_STEP_2}
+        return refit(latest[1], anchors=anchors, **stated | changes)
 
 
 def with_links(problem: Problem, adjacency: Sparse) -> Problem:

@@ -13,6 +13,7 @@ from groud.graph.graph import Graph
 from groud.jobs.run import Job
 from groud.prepare.problem import Problem
 from groud.results.result import Result
+from groud.settings.model import PROXY_OPTIONS
 from groud.settings.studies import ValidationOptions
 from groud.validation.graphs import scrambled
 from groud.validation.scores import (
@@ -115,7 +116,7 @@ def _as_truth(problem: Problem) -> Problem:
             names=(*design.names, "Intercept"),
             variables=(*design.variables, frozenset()),
         )
-    settings = replace(problem.settings, reporting=None, rate=None, bounds=None)  # type: ignore[arg-type]
+    settings = problem.settings.without("reporting", "rate", "bounds", *PROXY_OPTIONS)
     return replace(problem, settings=settings, design=design, anchors=())
 
 

@@ -67,6 +67,8 @@ def about_total(result: Result, sums: FoldSums) -> Verdict:
         return Verdict("total-not-trusted", text, "total-not-trusted")
     if result.settings.rate is not None:
         doubt = "it rests on the stated rate, which so few areas can refute but not confirm"
+    elif result.settings.proxy_ratio is not None:
+        doubt = "it rests on the proxy's ratio, which so few areas can refute but not confirm"
     elif sums.split_studies:
         doubt = "anchors of one study share an error, which they cannot reveal in each other"
     elif unlike := _how_unlike(result, anchored, sums.units):

@@ -1,0 +1,152 @@
+"""What a fit says of its proxy: figures, sentences and warnings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from groud.arrays import Floats
+from groud.calibrated.specification import PROXY_LEVEL
+from groud.errors import Notice, name_some
+from groud.inference.posterior import Posterior
+from groud.inference.proxy import ProxyFit
+from groud.prepare.problem import Anchor, Problem
+from groud.settings.model import rate_in_words
+
+_CONFLICT_SCORE = 2.6  # one fit in a hundred
+_KEPT = 0.5  # of the proxy's correction
+_CLEAN = 0.05  # a standard deviation of its own
+
+
+def proxy_details(
+    problem: Problem, fit: ProxyFit, totals: Floats, estimate: Floats
+) -> dict[str, Any]:
+    """`totals` is the true total in each draw; `estimate` is NaN without a level."""
+    details: dict[str, Any] = {
+        "related": fit.related,
+        "settled": fit.settled,
+        "weights": fit.weights,
+        "own_sd": float(np.sqrt(fit.splits.own.sum())),
+    }
+    if totals.any():
+        in_its_rows = totals * estimate[problem.order][fit.proxy.seen].sum() / estimate.sum()
+        events = np.random.default_rng(0).gamma(np.resize(fit.totals, len(totals)) + 0.5)
+        tail = (1 - problem.settings.confidence) / 2
+        ends = np.quantile(events / np.maximum(in_its_rows, 0.5), [0.5, tail, 1 - tail])
+        # Rounded, or with the proxy's total it would give away a total that is withheld.
+        rounded = (float(f"{value:.2g}") for value in ends)
+        details["ratio"] = dict(zip(("estimate", "lower", "upper"), rounded, strict=True))
+    return details
+
+
+def stated_ratios(problem: Problem) -> str:
+    ratio, missed = problem.settings.proxy_ratio, problem.settings.proxy_missed_ratio
+    of_missed = [f"{rate_in_words(missed)} per missed case"] if missed else []
+    case = "reported case" if missed else "case"
+    return " and ".join([*([f"{rate_in_words(ratio)} per {case}"] if ratio else []), *of_missed])
+
+
+def what_it_taught(problem: Problem, details: dict[str, Any]) -> str:
+    text = (
+        f"The proxy, {problem.settings.proxy}, settles {details['settled']:.0%} of the doubt about "
+        "how the rate differs between areas. "
+    )
+    if details["own_sd"] < _CLEAN:
+        text += "It seems to have little variation of its own."
+    else:
+        factor = np.exp(details["own_sd"])
+        text += f"It seems to vary by a factor of {factor:.2f} for reasons of its own."
+    if ratio := details.get("ratio"):
+        text += (
+            f" Overall it has {ratio['estimate']:g} events per true case "
+            f"({ratio['lower']:g} to {ratio['upper']:g})."
+        )
+    return text
+
+
+def what_is_assumed(problem: Problem) -> str:
+    alike = "" if problem.settings.proxy_missed_ratio else ", as often from missed as reported ones"
+    return (
+        f"The proxy is taken to arise from the true cases{alike}. Where its own recording or risk "
+        "differs by region, only anchors can tell that from reporting."
+    )
+
+
+def proxy_notices(
+    problem: Problem, posterior: Posterior, anchors: list[Anchor], rate: Floats, totals: Floats
+) -> Iterator[Notice]:
+    if not (fit := posterior.proxy):
+        return
+    name = problem.settings.proxy
+    if fit.related < 0.5:
+        level = " Its ratio still sets the level, so check that too." * bool(fit.proxy.ratio)
+        yield Notice(
+            "proxy-unrelated",
+            f"The proxy {name} does not rise and fall with the cases, so it is given little or no "
+            f"weight in the differences between areas. Check the column and its areas.{level}",
+        )
+    elif problem.anchors and (kept := _kept_by_anchors(posterior, fit)) < _KEPT:
+        yield Notice(
+            "proxy-conflict",
+            f"The anchors disagree with the proxy {name} about which areas report worst, and keep "
+            f"only {max(kept, 0):.0%} of its correction. It may have a pattern of its own, such as "
+            "incomplete registration. Compare the fit without it.",
+        )
+    if totals.any() and (
+        text := _level_conflict(fit, posterior, anchors, rate[problem.order], totals)
+    ):
+        yield Notice(
+            "proxy-conflict",
+            f"The proxy {name} disagrees with the other evidence: at {stated_ratios(problem)}, "
+            f"{text}. The interval of the total does not show that disagreement. Check the ratio, "
+            "or leave it out to have it learned.",
+        )
+    if len(gross := problem.order[fit.counts.model.gross_rows]):
+        advice = (
+            "is many times what the reports and the surroundings predict, and was not taken for "
+            "missed cases. Look for a mistyped figure, or reporting that has collapsed."
+        )
+        yield Notice(
+            "proxy-outlier",
+            f"The proxy of {name_some(problem.row_names(gross))} {advice}",
+            without_counts=f"Some count of the proxy {advice}",
+            areas=tuple(problem.table[problem.id_column].iloc[gross]),
+        )
+
+
+def _kept_by_anchors(posterior: Posterior, fit: ProxyFit) -> float:
+    """How far the rates of the anchors' rows follow the proxy's correction, at the most."""
+    conditioned, members = posterior.conditioned, posterior.rates.sites.members
+    loadings = members / members.sum(axis=1)[:, None]
+    told = loadings @ fit.correction
+    told -= told.mean()
+    if told.std() < _CLEAN:
+        return 1.0
+    slopes = told @ (conditioned.at_sites - (loadings @ fit.before)[:, None]) / (told @ told)
+    left = conditioned.at_sites.mean(axis=1) - loadings @ fit.before - slopes.mean() * told
+    error = np.sqrt(left.var() / (told @ told) + slopes.var())
+    return float(slopes.mean()) if slopes.mean() + _CONFLICT_SCORE * error < 1 else 1.0
+
+
+def _level_conflict(
+    fit: ProxyFit, posterior: Posterior, anchors: list[Anchor], rate: Floats, totals: Floats
+) -> str:
+    seen, expected = fit.proxy.seen, posterior.counts.reports.expected
+    log_rate = -np.log(np.average(1 / rate[seen], weights=expected[seen]))
+    stated = next((it for it in anchors if it.label == PROXY_LEVEL), None)
+    if stated is None:
+        missed = expected[seen].sum() * np.expm1(-log_rate)
+        least = fit.proxy.missed_ratio[0] * missed if fit.proxy.missed_ratio else 0
+        too_few = least > fit.totals.mean() + _CONFLICT_SCORE * np.sqrt(fit.totals.mean() + 1)
+        return "the missed cases alone would give more events than there are" * bool(too_few)
+    if len(anchors) < 3 or stated.interval is None:
+        return ""
+    # The fit lies between the two; its distance from one tells how far apart they are.
+    gap = log_rate - np.log(stated.value)
+    variance = float(posterior.evidence.stated_sd[-2]) ** 2
+    variance = max(variance, (np.log(stated.interval[int(gap > 0)] / stated.value) / 1.96) ** 2)
+    fitted = np.log(totals + 0.5).var()
+    if abs(gap) < _CONFLICT_SCORE * np.sqrt(max(variance - fitted, 0.1 * variance)):
+        return ""
+    lower, upper = stated.interval
+    return f"it points to a rate of {lower:.2g} to {upper:.2g}, against {np.exp(log_rate):.2g}"

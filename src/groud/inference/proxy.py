@@ -1,0 +1,308 @@
+"""What a proxy's pattern tells of the rates.
+
+Step 1's model is fitted to the proxy, against what the reports and the rate's prior mean predict.
+Its slopes on the reports' own pattern update the shares. Its other parts are reporting plus the
+proxy's own variation, and a share of each joins the rate's terms.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.special import expit, logit
+
+from groud.arrays import Floats, Ints
+from groud.inference.counts import CountsFit
+from groud.inference.pools import Pools
+from groud.inference.sites import choose_sites
+from groud.inference.splitting import split
+from groud.inference.sums import first_linearisation
+from groud.model import families, priors
+from groud.model.covariates import Covariates
+from groud.model.effects import Effect
+from groud.model.evidence.collection import Collection
+from groud.model.link import Link
+from groud.model.proxy import Informed, Proxy, Response
+from groud.model.rates import RateModel
+from groud.model.terms import Copy, Fitted, Independent, Term, at_rows
+from groud.progress import silent
+
+_SLOPES = "slopes"
+_SOME_ROWS, _SOME_DRAWS = 2000, 64
+_LEAST_WEIGHT, _LEAST_STEEPNESS = 0.01, 0.6
+_MOST_FROM_REPORTED = 0.9  # so that a row without a report may still have an event
+
+
+class ProxyFit:
+    def __init__(
+        self,
+        pools: Pools,
+        proxy: Proxy,
+        evidence: Collection,
+        share: tuple[float, float] | None,
+    ) -> None:
+        """`evidence` gives only a rough overall rate, at which the response is taken."""
+        counts = self._reports = pools.counts
+        self.proxy = proxy
+        model = RateModel(
+            counts.model, pools.pattern, pools.terms, share, evidence.side, evidence.audited
+        )
+        overall = first_linearisation(choose_sites(evidence)[0]).overall_log_rate
+        self._scale = model.prior_scale(overall)
+        link = Link(0 if overall is None else evidence.side)
+        self.response = Response(link, proxy.k(counts.reports, overall or 0.0))
+        terms = model.terms(self._scale)
+        self.before = _prior_mean(terms, counts, link, overall or 0.0)
+        self._unseen = sum(
+            2 * it.sd.mean**2 for it in terms if isinstance(it.sd, priors.Exponential)
+        )
+        self._steepness = float(self.response.steepness(self.before).mean())
+
+        self._shares = model.pattern_terms(self._scale)
+        self._pattern = np.hstack([np.asarray(term.design) for term in self._shares])
+        self._varies = self._pattern.std(axis=0) > 1e-4
+        self._from_reported = self._fraction_from_reported(overall)
+        self.counts = self._fit_pattern()
+        self._prior = linalg.block_diag(*(_covariance(term) for term in self._shares))
+        self._parts = self._by_row()
+        sds = {
+            name: (_some(it.mean)[:, None] + _some(it.deviations)[:, :_SOME_DRAWS]).std(axis=0)
+            for name, it in self._parts.items()
+        }
+        drawn = self._steepness, self.counts.model.mean_sd
+        own_scale = split(sds, self._medians(0.0), *drawn).own_scale
+        self.related, changes, covariance = self._weigh_slopes(own_scale)
+        self._change = changes.mean(axis=1)
+        self._covariance = self.related * covariance + (1 - self.related) * self._prior
+        self.splits = split(sds, self._medians(self._change[:2]), *drawn)
+        left = self.related * min(self.splits.left, 1) ** 2 + 1 - self.related
+        self._join_errors(changes - self._change[:, None])
+        added = self._added_terms()
+        self.informed = Informed(self._updated_shares(), float(np.sqrt(left)), added)
+
+    @property
+    def totals(self) -> Floats:
+        """Draws of its total over the rows that have it."""
+        proxy, counts = self.proxy, self.counts
+        suppressed = counts.imputed[proxy.seen[counts.inexact]].sum(axis=0, dtype=float)
+        return np.asarray(proxy.low[proxy.low == proxy.high].sum() + suppressed)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return dict(zip(self._parts, (self.related * self.splits.weight).tolist(), strict=True))
+
+    @property
+    def settled(self) -> float:
+        """How much of the prior variance of the differences between rates it has removed."""
+        splits, pattern = self.splits, np.cov(self._pattern.T)
+        noise = np.array([_some(it.deviations).var(axis=0).mean() for it in self._parts.values()])
+        shown = np.array([it.mean.var() for it in self._parts.values()])
+        added = splits.weight**2 @ noise + splits.weight_variance @ (noise + shown)
+        after = np.sum(pattern * self._covariance) + self.informed.unseen**2 * self._unseen
+        before = np.sum(pattern * self._prior) + self._unseen
+        return max(1 - float((after + self.related * added) / before), 0.0)
+
+    def shown_cases(
+        self,
+        rows: slice,
+        pool: slice | Ints,
+        reported: Floats,
+        missed: Floats,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Floats]:
+        """The missed cases that gave an event, and how many were expected to: rows × draws.
+
+        `missed` is the expected number of all missed cases, above 0.
+        """
+        exact = (self.proxy.low == self.proxy.high)[rows, None]
+        expected = np.exp(self.counts.log_expected(rows, pool))
+        weighted = np.float32(self.response.k) * missed
+        chance = np.minimum(weighted / (reported + weighted), missed / expected)
+        chance = (chance * exact * self.related).astype(np.float32)
+        events = np.floor(np.nan_to_num(self.proxy.low[rows, None])).astype(np.float32)
+        return families.binomial(events, chance, rng), np.asarray(chance * expected)
+
+    def _fraction_from_reported(self, overall_log_rate: float | None) -> float:
+        if overall_log_rate is None:
+            return 0.5
+        overall = self.response.at(self.response.link.predictor(np.array([overall_log_rate])))
+        return min(float(np.exp(-overall[0])), _MOST_FROM_REPORTED)
+
+    def _fit_pattern(self) -> CountsFit:
+        counts, model, fraction = self._reports, self._reports.model, self._from_reported
+        # Events among the reported cases follow the reports, and the others their expectation.
+        blend = fraction * counts.reports.filled + (1 - fraction) * counts.reports.expected
+        size = counts.pattern.size(model)
+        size = (size - size.mean()) / max(size.std(), 1e-6)
+        # These slopes share one learned variance, or a sparse proxy would pass on its noise.
+        columns = np.column_stack([model.covariates.design[:, 1:], size])
+        columns = np.clip(columns, -priors.FARTHEST_PREDICTOR, priors.FARTHEST_PREDICTOR)
+        columns = (columns - columns.mean(axis=0)) / np.sqrt(columns.shape[1])
+        effects = [Effect(_SLOPES, columns, columns.shape[1], True, False)]
+        effects += [replace(effect, of_count=True, of_rate=False) for effect in model.effects]
+        design = np.column_stack([np.ones(len(size)), self._pattern[:, self._varies]])
+        per_unit = priors.PROXY_SLOPE_SD * np.sqrt(1 + self._steepness**2 / 4)
+        covariates = Covariates(design, design[:, :0], design.T[:, :0] > 0, per_unit)
+        seen = priors.PROXY_SEEN * self._scale * self._steepness
+        own = replace(
+            model,
+            low=self.proxy.low,
+            high=self.proxy.high,
+            log_exposure=np.log(blend) + self.response.at(self.before),
+            covariates=covariates,
+            effects=tuple(effects),
+            breaks=(),
+            mean_sd=float(np.hypot(priors.PROXY_OWN_SCALE.median, seen)),
+        )
+        return CountsFit(own, counts.draws, int(counts.stream("proxy").integers(2**62)), silent)
+
+    def _weigh_slopes(self, own_scale: float) -> tuple[float, Floats, Floats]:
+        """The chance that it follows the cases at all; if so, how the shares change.
+
+        That change has a draw for each of the slopes', and a covariance given them.
+        """
+        own, counts = self.counts, self._reports
+        slopes = own.model.covariates.count_coefficients(own.fixed)[1:]
+        # Exposure and the formula's effect are real: a proxy follows them whatever the shares are.
+        fitted, alone = own.regressions[_SLOPES], counts.model.covariates.of_count_alone
+        effect = alone @ np.linalg.lstsq(alone, counts.regressions["covariates"].mean_by_row())[0]
+        real = np.column_stack([effect, counts.model.log_exposure])
+        real = (real - real.mean(axis=0))[:, real.std(axis=0) > 0.01]
+        along = np.linalg.lstsq(real, np.asarray(fitted.design))[0]
+        doubts = [own_scale] * len(slopes)
+        doubts += [priors.PROXY_REAL_SD * np.sqrt(1 + self._steepness**2 / 2)] * real.shape[1]
+        slopes = np.vstack([slopes, along @ (fitted.mean[:, None] + fitted.deviations)])
+        columns = np.column_stack([self._pattern[:, self._varies], real])
+        columns -= columns.mean(axis=0)
+        seen = slopes.mean(axis=1)
+        noise = np.atleast_2d(np.cov(slopes))
+        loadings = np.eye(len(self._prior))[self._varies] * -self._steepness
+        loadings = np.pad(loadings, [(0, real.shape[1]), (0, 0)])
+        if_related = noise + loadings @ self._prior @ loadings.T + np.diag(np.square(doubts))
+        gain = np.linalg.solve(if_related, loadings @ self._prior).T
+
+        # An unrelated count, per head or not, undoes the pattern that the reports predict for it.
+        predicted = own.model.log_exposure[:, None] - np.outer(counts.model.log_exposure, [1, 0])
+        if_not = noise + priors.PROXY_FLAT_SD**2 * np.eye(len(seen))
+        flat = [_log_density(seen + it, if_not) for it in np.linalg.lstsq(columns, predicted)[0].T]
+        odds = _log_density(seen, if_related) - np.logaddexp.reduce(flat) + np.log(2)
+        related = float(expit(odds + logit(priors.PROXY_RELATED)))
+        covariance = self._prior - gain @ loadings @ self._prior - gain @ noise @ gain.T
+        return related, gain @ slopes, covariance
+
+    def _updated_shares(self) -> list[Term]:
+        terms, start = [], 0
+        for term in self._shares:
+            units, start = slice(start, start + term.units), start + term.units
+            covariance = self._covariance[units, units] + 1e-12 * np.eye(term.units)
+            term = replace(term, mean=term.mean + self.related * self._change[units], sd=1.0)
+            if isinstance(term, Copy):
+                term = replace(term, covariance=covariance)
+            elif isinstance(term, Independent):
+                term = replace(term, scales=np.sqrt(np.diag(covariance)))
+            terms.append(term)
+        return terms
+
+    def _by_row(self) -> dict[str, Fitted]:
+        """How it differs between strata, as deaths do with age, is all its own."""
+        own = self.counts
+        groups = {"smooth": [own.smooth], "local": [own.local]}
+        for term in own.model.regressions:
+            if name := {"trend": "trend", "count effect": "covariates"}.get(term.role):
+                groups.setdefault(name, []).append(own.regressions[term.name])
+        return {
+            name: Fitted(
+                None,
+                np.asarray(sum(part.mean_by_row() for part in group)),
+                np.asarray(
+                    sum(at_rows(it.design, it.deviations.astype(np.float32)) for it in group)
+                ),
+            )
+            for name, group in groups.items()
+        }
+
+    def _medians(self, change: Floats | float) -> Floats:
+        """Where reporting is independent of risk, a share a leaves a·(1 − a) of the variance."""
+        sizes = np.hypot([self._reports.smooth_sd, self._reports.local_sd], priors.LEAST_SCALE / 2)
+        share = np.clip(np.add(self._shares[0].mean, change), 0, 1)
+        pattern = np.sqrt(share * (1 - share) + priors.PROXY_SEEN**2) * sizes / np.hypot(*sizes)
+        others = np.full(len(self._parts) - 2, priors.PROXY_SEEN)
+        return np.asarray(self._scale * np.append(pattern, others))
+
+    def _join_errors(self, of_shares: Floats) -> None:
+        """Add the errors that the proxy's fields make up for, so that they cancel in each draw."""
+        smooth, local = (self._parts[name].deviations for name in ("smooth", "local"))
+        by_shares = self._steepness / max(self.splits.weight[0], _LEAST_WEIGHT) * of_shares
+        smooth -= self._pattern.astype(np.float32) @ by_shares.astype(np.float32)
+        expected = self._reports.log_expected(slice(None))
+        expected -= expected.mean(axis=1, keepdims=True)
+        local -= np.float32(1 - self._from_reported) * expected
+
+    def _added_terms(self) -> list[Term]:
+        """Puts the parts on the scale of the predictor. The mean goes through the exact inverse."""
+        response, splits, related = self.response, self.splits, self.related
+        means = np.column_stack([part.mean for part in self._parts.values()])
+        by_shares = self._pattern @ self._change
+        moved = means @ splits.weight - self._steepness * by_shares
+        moved -= np.log(np.average(np.exp(moved), weights=np.exp(self.counts.model.log_exposure)))
+        start, end = (response.predictor(response.at(self.before) + it) for it in (0, moved))
+        self.correction: Floats = end - start
+        to_rate = -1 / np.maximum(response.steepness(end), _LEAST_STEEPNESS * self._steepness)
+        for part in self._parts.values():
+            np.multiply(part.mean, to_rate, out=part.mean)
+            np.multiply(part.deviations, to_rate[:, None].astype(np.float32), out=part.deviations)
+        means *= to_rate[:, None]
+        curvature = self.correction - means @ splits.weight - by_shares
+        return [
+            Copy(
+                name="share of proxy",
+                parts=tuple(self._parts.values()),
+                design=means,
+                mean=related * splits.weight,
+                covariance=np.diag(related * splits.weight_variance + 1e-12),
+            ),
+            Independent(
+                name="relevance of proxy",
+                design=np.column_stack([curvature, self.correction]),
+                mean=np.array([related, 0]),
+                scales=np.array([0, np.sqrt(related * (1 - related))]),
+            ),
+            Independent(
+                name="response of proxy",
+                design=self.correction[:, None],
+                sd=priors.PROXY_RESPONSE_SD[self.proxy.missed_ratio is not None],
+                scales=np.array([related]),
+            ),
+        ]
+
+
+def _prior_mean(terms: list[Term], counts: CountsFit, link: Link, overall: float) -> Floats:
+    """Of the linear predictor, at the level that gives this overall log rate."""
+    expected = counts.reports.expected
+    means = (
+        at_rows(it.design, np.broadcast_to(it.mean, it.units)) for it in terms if np.any(it.mean)
+    )
+    mean = sum(means, np.zeros(len(expected)))
+    target = np.clip(overall, -10 if link.side <= 0 else 0.01, 10 if link.side >= 0 else -0.01)
+
+    def excess(level: float) -> float:
+        return float(
+            np.log(np.average(np.exp(-link.log_rate(mean + level)), weights=expected)) + target
+        )
+
+    reach = 15 + np.abs(mean).max()
+    return np.asarray(mean + optimize.brentq(excess, -reach, reach, xtol=1e-4))
+
+
+def _covariance(term: Term) -> Floats:
+    assert isinstance(term.sd, float)
+    return np.asarray(term.sd**2 * term.covariance_times(np.eye(term.units)))
+
+
+def _some(values: Floats) -> Floats:
+    return values[:: 1 + len(values) // _SOME_ROWS]
+
+
+def _log_density(departure: Floats, covariance: Floats) -> float:
+    distance = departure @ np.linalg.solve(covariance, departure)
+    return -float(distance + np.linalg.slogdet(covariance)[1]) / 2

@@ -1,0 +1,81 @@
+"""The column of a second count, such as deaths."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from groud.arrays import Floats
+from groud.errors import InputError, counted, name_some
+from groud.io.table import Table
+from groud.prepare.counts import read_counts
+from groud.prepare.log import Log
+from groud.prepare.problem import Design
+from groud.settings import Settings
+
+_RESTATES = 0.9995  # the correlation from which a covariate is the proxy in another form
+
+
+def read_proxy(table: Table, count: str | None, settings: Settings, log: Log) -> Floats:
+    """The least and the greatest value in each row, stacked."""
+    assert settings.proxy is not None
+    column = table.column(settings.proxy, "for --proxy")
+    if column == count or (settings.exposure and column == table.column(settings.exposure)):
+        raise InputError(
+            f"The proxy cannot be {column!r}, which is the count or the exposure. Name a second "
+            "count that arises from the true cases, such as deaths."
+        )
+    low, high = read_counts(table, column, settings.suppressed or {}, None, log)
+    if not (low > 0).any():
+        raise InputError(
+            f"The proxy {column!r} has no count above zero, so it can teach nothing. Use longer "
+            "periods, or leave out --proxy."
+        )
+    if (fractional := low % 1 > 0).any():
+        advice = (
+            "A proxy must be a number of events. If this is a rate per head, multiply it by the "
+            "population first; otherwise large and small areas are weighed wrongly."
+        )
+        log.warn(
+            "proxy-not-whole",
+            f"The proxy {column!r} has fractions ({table.place(fractional, column)}). {advice}",
+        )
+    if (blank := np.isnan(low)).any():
+        log.note(
+            "missing-proxy",
+            f"The proxy {column!r} is blank in {counted(int(blank.sum()), 'row')} "
+            f"({table.place(blank, column)}). A blank is taken as unknown, not as zero.",
+        )
+    return np.array([low, high])
+
+
+def without_proxy(
+    design: Design, column: str, proxy: Floats, exposure: Floats | None, log: Log
+) -> Design:
+    """As a covariate too, the proxy would explain itself, and pass for a perfect measure."""
+    usable = (proxy[0] == proxy[1]) & (proxy[0] > 0)
+    forms = [proxy[0, usable], *([] if exposure is None else [(proxy[0] / exposure)[usable]])]
+    forms += [np.log(form) for form in forms]
+
+    def restates(values: Floats) -> bool:
+        varied = [form for form in forms if np.ptp(form) > 0 and len(np.unique(form)) > 3]
+        return np.ptp(values[usable]) > 0 and any(
+            abs(np.corrcoef(values[usable], form)[0, 1]) > _RESTATES for form in varied
+        )
+
+    columns = zip(design.matrix.T, design.variables, strict=True) if usable.any() else ()
+    echoes = {column}.union(*(used for values, used in columns if restates(values)))
+    kept = [at for at, used in enumerate(design.variables) if not used & echoes]
+    if not (dropped := [name for at, name in enumerate(design.names) if at not in kept]):
+        return design
+    log.warn(
+        "proxy-as-covariate",
+        f"{name_some(dropped)} restates the proxy {column!r}, so it was left out of the model. "
+        "The same figures cannot count both as a covariate and as evidence.",
+    )
+    return replace(
+        design,
+        matrix=design.matrix[:, kept],
+        names=tuple(design.names[at] for at in kept),
+        variables=tuple(design.variables[at] for at in kept),
+        effects=tuple(it for it in design.effects if it.levels or it.name[2:-1] not in dropped),
+    )
