@@ -25,6 +25,7 @@ LAYERS = [
     {"saving"},
     {"results"},
     {"calibrated", "paper"},
+    {"nowcasting"},
     {"api"},
     {"simulation", "batching"},
     {"validation", "demo"},

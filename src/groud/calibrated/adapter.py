@@ -36,12 +36,17 @@ def fit_calibrated(problem: Problem, earlier: Outcome | None, report: Reporter) 
 
 
 def _fit(problem: Problem, earlier: Outcome | None, report: Reporter) -> Outcome:
-    settings, order = problem.settings, problem.order
+    settings = problem.settings
     if earlier is not None and isinstance(earlier.posterior, Posterior):
         pools = earlier.posterior.pools
     else:
         pools = Pools(CountsFit(count_model(problem), settings.draws, settings.seed, report))
-    counts = pools.counts
+    return weigh_evidence(problem, pools, report)
+
+
+def weigh_evidence(problem: Problem, pools: Pools, report: Reporter) -> Outcome:
+    """Step 2, and all that follows it."""
+    settings, order, counts = problem.settings, problem.order, pools.counts
     report("Weighing the evidence", 0.65)
 
     def collected(anchors: list[Anchor]) -> Collection:

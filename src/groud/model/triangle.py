@@ -44,3 +44,19 @@ class Triangle:
     def reported(self) -> Floats:
         """Areas × strata × dates: the counts as they stand."""
         return np.asarray(self.increments.sum(axis=3, dtype=float))
+
+
+@dataclass(frozen=True)
+class Delays:
+    """What a nowcast learned besides the counts."""
+
+    # Estimate, lower and upper × delays: the share of a date's final count that is known by then.
+    # Removals can take it past 1.
+    now: Floats
+    earlier: Floats
+    earlier_by: int  # periods before the as-of date
+    window: int  # how many of the last dates the figures below are about
+    completeness: Floats  # by area: the expected share that is reported by now
+    rising: Floats  # by area: the probability of a higher final count than in the window before
+    rising_overall: float
+    weekday: Floats | None  # from Monday: what is published on it, against an average day

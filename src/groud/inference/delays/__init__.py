@@ -1,0 +1,1 @@
+"""The nowcast: delays, expected counts, and errors learned by replaying earlier dates."""

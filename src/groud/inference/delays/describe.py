@@ -1,0 +1,67 @@
+"""The delay distribution, completeness, weekday effects and trends that a nowcast implies."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from groud.arrays import Floats, Ints
+from groud.inference.delays.draws import Eventual
+from groud.inference.delays.releases import report_dates
+from groud.inference.delays.replay import Replay
+from groud.model.triangle import WEEK, Delays, Triangle
+
+_WINDOW_WEEKS = 2
+_WEEKDAY_WEEKS = 8
+
+
+def describe(
+    triangle: Triangle, replay: Replay, eventual: Eventual, area: Ints, lag: Ints, confidence: float
+) -> Delays:
+    """`area` and `lag` place each of the result's rows."""
+    window = _WINDOW_WEEKS if triangle.weekday is None else WEEK
+    window = max(min(window, triangle.estimated // 2), 1)
+    areas = len(triangle.increments)
+    change, so_far, final = np.zeros((areas, eventual.draws)), np.zeros(areas), np.zeros(areas)
+    for block in eventual.blocks():
+        assert block.true is not None
+        ago, of = lag[block.rows] // window, area[block.rows]
+        np.add.at(change, of[ago == 0], block.true[ago == 0])
+        np.subtract.at(change, of[ago == 1], block.true[ago == 1])
+        weight = block.weight[ago == 0]
+        so_far += np.bincount(of[ago == 0], weight.mean(axis=1), areas)
+        final += np.bincount(of[ago == 0], (weight / block.rate[ago == 0]).mean(axis=1), areas)
+
+    errors = eventual.errors
+    spread = np.sqrt(np.log1p(errors.common.variance + errors.own.variance / replay.series))
+    ends = np.exp(ndtri((1 + confidence) / 2) * np.outer([0, 1, -1], spread))
+    # The first origins have not yet seen the longest delays.
+    oldest = max(int(np.count_nonzero(replay.origins >= triangle.max_delay + window)) - 1, 0)
+    shares = [_share_known(replay, origin, window) for origin in (0, oldest)]
+    now, earlier = (it / np.maximum(it + (1 - it) * ends, it / 2 + 1e-12) for it in shares)
+    now[1:], earlier[1:] = np.sort(now[1:], axis=0), np.sort(earlier[1:], axis=0)
+    return Delays(
+        now=now,
+        earlier=earlier,
+        earlier_by=oldest,
+        window=window,
+        completeness=np.divide(so_far, final, out=np.full(areas, np.nan), where=final > 0),
+        rising=(change > 0).mean(axis=1),
+        rising_overall=float((change.sum(axis=0) > 0).mean()),
+        weekday=_weekday_effects(triangle),
+    )
+
+
+def _share_known(replay: Replay, origin: int, window: int) -> Floats:
+    level = replay.level[:, :, origin, :window]
+    phases = np.arange(level.shape[2]) % replay.releases.cycle
+    standing = np.einsum("ijl,ijld->d", level, replay.standing[:, :, origin][:, :, phases])
+    return np.asarray(standing / standing[-1])
+
+
+def _weekday_effects(triangle: Triangle) -> Floats | None:
+    if triangle.weekday is None or triangle.dates < WEEK:
+        return None
+    added = np.maximum(triangle.increments, 0).sum(axis=(0, 1), dtype=float)
+    published = np.bincount(report_dates(triangle).ravel(), added.ravel())[: triangle.dates]
+    recent = slice(-min(_WEEKDAY_WEEKS, triangle.dates // WEEK) * WEEK, None)
+    totals = np.bincount(triangle.weekday[recent], published[recent], WEEK)
+    return np.asarray(totals / totals.mean()) if totals.any() else np.ones(WEEK)

@@ -1,0 +1,73 @@
+"""Days without a release: weekdays that never have one, and gaps whose reports come late."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from groud.arrays import Bools, Floats, Ints
+from groud.model.triangle import WEEK, Triangle
+
+_TELLING = 5.0  # expected reports; with fewer, a day without any may be chance
+_RECENT_WEEKS = 4
+_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Releases:
+    open: Bools  # by date modulo the cycle, which is a week of days or else one period
+    gap: Bools  # by date: a release was due, and there was none
+
+    @classmethod
+    def of(cls, triangle: Triangle) -> "Releases":
+        dates, cycle = np.arange(triangle.dates), 1 if triangle.weekday is None else WEEK
+        moved = np.abs(triangle.increments).sum(axis=(0, 1), dtype=float)
+        arrived = np.bincount(report_dates(triangle).ravel(), moved.ravel())[: triangle.dates]
+        usual = uniform_filter1d(arrived, 2 * WEEK + 1, mode="reflect")
+        recent = dates[-_RECENT_WEEKS * WEEK :]
+        times, released, due = (
+            np.bincount(recent % cycle, it[recent], cycle)
+            for it in (np.ones(len(dates)), triangle.released, usual)
+        )
+        open = (released > 0) | (due < _TELLING) | (times < 2)
+        return cls(open, ~triangle.released & open[dates % cycle] & (usual >= _TELLING))
+
+    @property
+    def cycle(self) -> int:
+        return len(self.open)
+
+    def reached(self, dates: Ints) -> Ints:
+        """For each date, the last one whose reports were out by then; -1 if none."""
+        every = np.arange(len(self.gap))
+        out = ~self.gap & self.open[every % self.cycle]
+        return np.asarray(np.maximum.accumulate(np.where(out, every, -1))[dates])
+
+    def known(self, triangle: Triangle) -> Bools:
+        """Dates × delays: the cells that were open for reports, and whose reports are in."""
+        report = report_dates(triangle)
+        last = self.reached(np.minimum(report[:, -1], triangle.dates - 1))
+        return np.asarray((report <= last[:, None]) & self.open[report % self.cycle])
+
+    def spread(self, triangle: Triangle, counts: Floats) -> Floats:
+        """Deal each release after a gap back over the gap, by the usual delays (EM)."""
+        if not self.gap.any():
+            return counts
+        report, known = report_dates(triangle), self.known(triangle)
+        late = known & self.gap[np.minimum(report, triangle.dates - 1)]
+        width = report.shape[1]
+        cells = np.arange(report.size).reshape(report.shape)
+        catch_up = np.where(known & ~late, cells, report.size)[:, ::-1]
+        target = np.where(late, np.minimum.accumulate(catch_up, axis=1)[:, ::-1], cells).ravel()
+        total, usual = counts.sum(axis=(0, 1)).ravel()[target], np.ones(width)
+        for _ in range(_ROUNDS):
+            weight = np.tile(usual, triangle.dates)
+            share = weight / np.bincount(target, weight)[target]
+            dealt = (share * total).reshape(report.shape)
+            usual = dealt.sum(axis=0) / np.maximum(known.sum(axis=0), 1) + 1e-9
+        flat = counts.reshape(*counts.shape[:2], -1)
+        return np.asarray((flat[:, :, target] * share).reshape(counts.shape))
+
+
+def report_dates(triangle: Triangle) -> Ints:
+    """Dates × delays."""
+    return np.add.outer(np.arange(triangle.dates), np.arange(triangle.max_delay + 1))

@@ -1,0 +1,1 @@
+"""Correct recent counts for the reports that are still to come."""

@@ -1,0 +1,71 @@
+"""Where a nowcast's answer came from, and what it warns of."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from groud.errors import Notice, counted
+from groud.inference.delays.draws import Eventual
+from groud.inference.delays.replay import Replay
+from groud.model.triangle import Delays, Triangle
+from groud.outcome import Sources
+
+_FEWEST_CHECKS = 4.0  # earlier dates, weighted by their age and by how much of them is known
+_STEADY = (
+    "Delays are taken to stay as they have lately been. A holiday, a backlog or a new reporting "
+    "system that has no like in the recent past is not foreseen."
+)
+
+
+def _periods(triangle: Triangle, number: int) -> str:
+    return counted(number, "week" if triangle.weekday is None else "day")
+
+
+def sources(triangle: Triangle, eventual: Eventual, delays: Delays) -> Sources:
+    longest = _periods(triangle, triangle.max_delay)
+    half = _periods(triangle, int(np.argmax(delays.now[0] >= 0.5)))
+    removals = " Cases are also removed, so a count may fall." * (len(eventual.flows) > 1)
+    return Sources(
+        level=f"Learned from how late the reports of the last {_periods(triangle, triangle.dates)} "
+        f"came. The estimate is the count that will be known {longest} after its date.",
+        counts=f"Half of a date's count is now known within {half}. What is still to come follows "
+        "from each area's speed, and from its own, its neighbours' and the overall recent counts."
+        + removals,
+        evidence="The intervals are as wide as the model's own errors on earlier dates, each "
+        "predicted from what was known then.",
+        assumptions=f"{_STEADY} Cases that are reported after more than {longest}, or never, are "
+        "not added.",
+    )
+
+
+def with_unreported(late: Sources, never: Sources) -> Sources:
+    return Sources(
+        level=f"{late.level} Cases that are not reported by then are added to it. {never.level}",
+        counts=f"{late.counts} {never.counts}",
+        evidence=f"{late.evidence} On the cases never reported: {never.evidence}",
+        assumptions=f"{_STEADY} {never.assumptions}",
+    )
+
+
+def details(eventual: Eventual) -> dict[str, Any]:
+    """The learned errors of what is still to come, for each date from the last."""
+    return {
+        "delay_errors": {
+            "additions" if sign > 0 else "removals": {
+                "clumping": flow.errors.clumping[:-1].tolist(),
+                "common_cv": np.sqrt(flow.errors.common.variance[:-1]).tolist(),
+                "own_cv": np.sqrt(flow.errors.own.variance[:-1]).tolist(),
+            }
+            for sign, flow in eventual.flows
+        }
+    }
+
+
+def notices(triangle: Triangle, replay: Replay, eventual: Eventual) -> Iterator[Notice]:
+    if eventual.errors.checks < _FEWEST_CHECKS:
+        yield Notice(
+            "delays-untested",
+            "Too few earlier dates can be checked to learn how far this nowcast errs, so its "
+            "intervals rest mostly on a prior. Supply a longer history of reports.",
+        )
