@@ -27,7 +27,7 @@ LAYERS = [
     {"calibrated", "paper"},
     {"nowcasting"},
     {"api"},
-    {"simulation", "batching"},
+    {"simulation", "batching", "capture"},
     {"validation", "demo"},
     {"cli"},
     {"__main__", "__init__"},

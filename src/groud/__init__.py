@@ -13,6 +13,7 @@ from groud.version import __version__
 if TYPE_CHECKING:
     from groud.api import check, fit, rerun
     from groud.batching.run import batch
+    from groud.capture.api import recapture
     from groud.graph.graph import Graph
     from groud.paper.api import solve
     from groud.paper.theory import concentration_bound, theory
@@ -28,6 +29,7 @@ _HOMES = {
     "check": "api",
     "concentration_bound": "paper.theory",
     "fit": "api",
+    "recapture": "capture.api",
     "rerun": "api",
     "sensitivity": "validation.sensitivity",
     "simulate": "simulation",
@@ -48,6 +50,7 @@ __all__ = [
     "check",
     "concentration_bound",
     "fit",
+    "recapture",
     "rerun",
     "sensitivity",
     "simulate",

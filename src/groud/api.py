@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # For each command that writes a run.toml: its settings, and the function from those to a result.
 _COMMANDS = {
     "fit": ("groud.settings:Settings", "groud.api:fit_settings"),
+    "recapture": ("groud.settings.lists:RecaptureSettings", "groud.capture.api:recapture_settings"),
 }
 
 

@@ -175,6 +175,7 @@ def to_statements(anchors: Sequence[Anchor], order: Ints) -> Statements:
         upper=intervals[:, 1],
         sampled=np.array([anchor.sampled for anchor in anchors], float),
         study=studies[1:] - 1,
+        shared=np.array([it.shared or (np.nan, np.nan) for it in anchors], float).reshape(-1, 2),
     )
 
 

@@ -13,7 +13,17 @@ from groud.cli.messages import say
 from groud.errors import GroudError, InputError, name_some
 from groud.version import __version__
 
-COMMANDS = ("demo", "fit", "check", "graph", "validate", "sensitivity", "simulate", "batch")
+COMMANDS = (
+    "demo",
+    "fit",
+    "check",
+    "graph",
+    "validate",
+    "sensitivity",
+    "simulate",
+    "batch",
+    "recapture",
+)
 
 
 def build_app() -> App:

@@ -123,8 +123,7 @@ class Dealer:
         value, study = counts.stated.value[at, None] + HALF, counts.study[at]
         target = np.repeat(value - HALF, true.shape[1], axis=1)
         shared = np.flatnonzero(study >= 0)
-        errors = counts.ranges.shared(-study_errors[study[shared]], at[shared])
-        target[shared] += np.rint(value[shared] * np.expm1(errors))
+        target[shared] = counts.in_study(study_errors[study[shared]], at[shared], rng)
         firm = counts.exact[at] | (study >= 0)
         change = np.zeros_like(true)
         if not firm.all():

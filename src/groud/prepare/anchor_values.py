@@ -9,7 +9,8 @@ from groud.errors import InputError, counted, name_some
 from groud.io.table import Table
 from groud.prepare.log import Log
 
-VALUE_COLUMNS = ("true_count", "rate", "lower", "upper", "sampled", "found")
+_ENDS = ("lower", "upper", "shared_lower", "shared_upper")
+VALUE_COLUMNS = ("true_count", "rate", *_ENDS, "sampled", "found")
 TRUE_COUNT, RATE, SAMPLE = range(3)
 # No reports exceed the truth so many times over; such a rate is likely a percentage.
 _PERCENT_LIKE = 10
@@ -22,6 +23,7 @@ class Claims:
     lower: Floats  # NaN without an interval
     upper: Floats
     sampled: Floats
+    shared: Floats  # rows × 2: the ends that a study's error alone would give, or NaN
 
 
 def read_claims(table: Table, under: bool, log: Log) -> Claims:
@@ -35,7 +37,7 @@ def read_claims(table: Table, under: bool, log: Log) -> Claims:
     def read(name: str) -> Floats:
         if (column := columns[name]) is None:
             return np.full(len(table), np.nan)
-        is_count = name != "rate" and not (name in ("lower", "upper") and columns["rate"])
+        is_count = name != "rate" and not (name in _ENDS and columns["rate"])
         if is_count and (percent := table.parse(column, whole=True).percent).any():
             raise InputError(
                 f"{name} is a count, not a percentage: {table.quote(percent, column)}."
@@ -44,7 +46,7 @@ def read_claims(table: Table, under: bool, log: Log) -> Claims:
         _refuse(table, values < 0, f"{name} cannot be negative")
         return values
 
-    count, rate, lower, upper, sampled, found = map(read, VALUE_COLUMNS)
+    count, rate, lower, upper, least, most, sampled, found = map(read, VALUE_COLUMNS)
     has_count, has_rate, has_sampled, has_found = ~np.isnan([count, rate, sampled, found])
     _refuse(table, has_sampled != has_found, "A sample needs both sampled and found")
     _refuse(table, rate == 0, "A rate must be above 0. If none was found, give sampled and found")
@@ -73,7 +75,14 @@ def read_claims(table: Table, under: bool, log: Log) -> Claims:
             f"A rate is reported / true, such as 0.6 or 60%, but {table.place(percent_like)} has "
             f"{_PERCENT_LIKE} or more. If these are percentages, add the % sign.",
         )
-    return Claims(kind, value, *_intervals(table, value, lower, upper, log), sampled)
+    lower, upper = _intervals(table, value, lower, upper, log)
+    within = (lower <= least) & (least <= value) & (value <= most) & (most <= upper)
+    _refuse(
+        table,
+        ~np.isnan([least, most]).all(axis=0) & ~within,
+        "shared_lower and shared_upper go together, around the value and within lower and upper",
+    )
+    return Claims(kind, value, lower, upper, sampled, np.column_stack([least, most]))
 
 
 def _intervals(

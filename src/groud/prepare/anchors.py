@@ -61,6 +61,11 @@ def read_anchors(anchors: Table, rows: Rows, settings: Settings, log: Log) -> tu
     studies = [""] * len(anchors)
     if (column := anchors.find(_STUDY)) and column not in keys:
         studies = in_plain_letters(anchors.text(column)).tolist()
+    in_part = ~np.isnan(claims.shared[:, 0])
+    if (alone := in_part & (np.array(studies) == "")).any():
+        raise InputError(
+            f"shared_lower and shared_upper need a label under study ({anchors.place(alone)})."
+        )
     place, lines = f"{anchors.name} {anchors.origin.unit}", anchors.origin.lines.tolist()
     return tuple(
         Anchor(
@@ -73,6 +78,7 @@ def read_anchors(anchors: Table, rows: Rows, settings: Settings, log: Log) -> tu
             else None,
             float(claims.sampled[at]) if claims.kind[at] == SAMPLE else None,
             studies[at] or None,
+            (float(claims.shared[at, 0]), float(claims.shared[at, 1])) if in_part[at] else None,
         )
         for at in np.flatnonzero(used).tolist()
     )

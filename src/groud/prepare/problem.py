@@ -49,6 +49,7 @@ class Anchor:
     interval: tuple[float, float] | None = None  # 95%, on the scale of `value`
     sampled: float | None = None
     study: str | None = None  # anchors of one study share their error
+    shared: tuple[float, float] | None = None  # the part of `interval` that they share, if not all
 
 
 @dataclass(frozen=True)

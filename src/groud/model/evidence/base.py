@@ -38,6 +38,7 @@ class Statements:
     upper: Floats
     sampled: Floats
     study: Ints  # -1 without one
+    shared: Floats  # anchors × 2: the ends that the study's error alone would give; NaN if the same
 
     def __len__(self) -> int:
         return len(self.value)
@@ -63,7 +64,7 @@ class Evidence:
         """`side` is the sign of the log rate, or 0 if it may have either."""
         self.stated, self.reports, self.side = stated, reports, side
         self.members = stated.members
-        self.ranges = Ranges(*np.full((2, len(stated)), np.nan))
+        self.ranges = self.shared = self.own = Ranges(*np.full((2, len(stated)), np.nan))
         self.exact = np.zeros(len(stated), bool)
         self.read()
 
@@ -94,7 +95,7 @@ class Evidence:
 
     def shared_error(self, normal: Floats, at: Ints) -> Floats:
         """What its study's error adds to the log rate that each anchor points to."""
-        return self.ranges.shared(normal, at)
+        return self.shared.at_normal(normal, at)
 
     @property
     def complete(self) -> Bools:

@@ -29,6 +29,8 @@ class TrueCount(Evidence):
         least, most = (stated.members @ bound for bound in reports.bounds(self.side))
         self.wrong_side = (stated.value < least * (1 - 1e-9)) | (stated.value > most * (1 + 1e-9))
         self.exact = ~self.ranges.given & ~self.wrong_side
+        shared = np.abs(np.log(stated.shared.T + HALF) - value)
+        self.shared, self.own = self.ranges.split(shared, self.study >= 0)
 
         inside = exact_inside(stated.members, self.exact)
         self.members, self._known = remainder(stated.members, inside), inside @ stated.value
@@ -37,7 +39,7 @@ class TrueCount(Evidence):
         rest = np.maximum(stated.value - self._known, 0)
         self._leverage = (stated.value + HALF) / (rest + HALF)
         self.centre = np.log((self._reported + HALF) / (rest + HALF))
-        self._stated_sd = np.where(self.study < 0, self.ranges.sd, 0)
+        self._stated_sd = self.own.sd
         # A report that is suppressed or missing blurs the count, by no more than its own log sd.
         variance = self.members @ reports.variance
         self._report_sd = np.sqrt(
@@ -75,7 +77,7 @@ class TrueCount(Evidence):
         stated = self._rest[at, None] + known
 
         def error_variance(departure: Floats) -> Floats:
-            ranged = self.ranges.sd_towards(departure, at) * (self._stated_sd[at, None] > 0)
+            ranged = self.own.sd_towards(departure, at)
             return np.asarray(ranged**2 + self._report_sd[at, None] ** 2 + 1e-18)
 
         departure = np.log(predicted / stated)
@@ -97,7 +99,24 @@ class TrueCount(Evidence):
         return self.stated.value
 
     def shared_error(self, normal: Floats, at: Ints) -> Floats:
-        return np.asarray(-self.ranges.shared(-normal, at) * self._leverage[at, None])
+        return np.asarray(-self.shared.at_normal(-normal, at) * self._leverage[at, None])
+
+    def in_study(self, errors: Floats, at: Ints, rng: np.random.Generator) -> Floats:
+        """Draws of the counts `at`, given their study's standard normal errors.
+
+        A study's figures have already been weighed against each other, so their own errors are
+        drawn as stated. These average out, which leaves its total with the shared error alone.
+        """
+        value = self.stated.value[at, None]
+        change = (value + HALF) * np.expm1(self.shared.at_normal(-errors, at))
+        counts, own = value + np.rint(change), np.flatnonzero(self.own.given[at])
+        if len(own):
+            normal = rng.standard_normal(change[own].shape)
+            factor = np.exp(self.own.at_normal(normal, at[own]))
+            factor /= factor.mean(axis=1, keepdims=True)
+            drawn = (value[own] + change[own] + HALF) * factor - HALF
+            counts[own] = np.floor(drawn + rng.random(drawn.shape))
+        return np.asarray(counts)
 
     def replicate(self, true: Floats, rate: Floats, rng: np.random.Generator) -> Floats:
         return np.asarray(true + (true + HALF) * np.expm1(-self.ranges.draw(true.shape[1], rng)))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from groud.arrays import Floats, Ints
+from groud.arrays import Bools, Floats, Ints
 
 Z_95 = float(ndtri(0.975))
 _NARROWEST_SIDE = 1e-3  # as a fraction of the range
@@ -31,7 +31,7 @@ class Ranges:
         then of what is left.
         """
         width = np.nan_to_num(below + above)
-        self.given = width > 0
+        self.given, self._ends = width > 0, ends
         self._reach = np.maximum(np.nan_to_num([below, above]), _NARROWEST_SIDE * width)
         reach = np.where(self.given, self._reach, 1.0)
         tails = np.full(reach.shape, 0.025)
@@ -59,7 +59,18 @@ class Ranges:
         sds = np.where(below, -self._sds[0, :, None], self._sds[1, :, None])
         return np.asarray(sds * np.abs(rng.standard_normal(below.shape)))
 
-    def shared(self, normal: Floats, at: Ints) -> Floats:
-        """The departures that a study's one standard normal error gives each of its anchors."""
+    def split(self, shared: Floats, in_study: Bools) -> tuple["Ranges", "Ranges"]:
+        """The part that a study shares, and each anchor's own. They add in quadrature on each side.
+
+        `shared` has the first one's distances below and above, or NaN where it is the whole.
+        """
+        if not in_study.any():
+            return self, self
+        common = np.fmin(shared, self._reach) * in_study
+        own = np.sqrt(self._reach**2 - common**2)
+        return Ranges(*common), Ranges(own[0], own[1], self._ends)
+
+    def at_normal(self, normal: Floats, at: Ints) -> Floats:
+        """The departures that standard normal errors give the anchors `at`."""
         reach = np.where(normal < 0, self._reach[0, at, None], self._reach[1, at, None])
         return np.asarray(normal * reach / Z_95)

@@ -22,10 +22,12 @@ class Rate(Evidence):
         self.ranges = Ranges(self.centre - np.log(lower), np.log(stated.upper) - self.centre, ends)
         self.wrong_side = self.side * self.centre < 0
         self.exact = ~self.ranges.given & ~self.wrong_side
-        self.sd = np.where(self.study < 0, self.ranges.sd, 0)
+        shared = np.abs(np.log(np.maximum(stated.shared.T, lower)) - self.centre)
+        self.shared, self.own = self.ranges.split(shared, self.study >= 0)
+        self.sd = self.own.sd
 
     def log_likelihood(self, log_rate: Floats, at: Ints) -> Floats:
-        return self.ranges.log_density(log_rate - self.centre[at, None], at)
+        return self.own.log_density(log_rate - self.centre[at, None], at)
 
     def replicate(self, true: Floats, rate: Floats, rng: np.random.Generator) -> Floats:
         return np.asarray(rate * np.exp(-self.ranges.draw(rate.shape[1], rng)))

@@ -1,0 +1,89 @@
+"""From checked lists to an outcome: the people seen, plus draws of those missed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from groud.arrays import Floats
+from groud.calibrated.specification import count_model
+from groud.capture import priors
+from groud.capture.areas import Layout
+from groud.capture.loglinear import LogLinear
+from groud.capture.posterior import Capture, fit_capture
+from groud.capture.reading import Lists
+from groud.errors import FitError, InputError
+from groud.inference.counts import CountsFit
+from groud.inference.posterior import DrawBlock
+from groud.model.evidence.ranges import Z_95
+from groud.model.families import poisson
+from groud.progress import Reporter, silent
+from groud.settings.lists import RecaptureSettings
+
+_LEAST_SIZE_SD = 0.5  # so that areas of nearly one size give the slope on size nothing to act on
+
+
+@dataclass(frozen=True)
+class Estimated:
+    model: LogLinear
+    capture: Capture
+    block: DrawBlock
+    factor: tuple[float, float]  # the 95% range of what the highest-order interaction does
+    missed: Floats  # in all and in each draw, were that factor 1
+    common: Floats  # in each draw, the factor that was used
+    converged: bool
+
+
+def estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Estimated:
+    try:
+        with threadpool_limits(1):
+            return _estimate(lists, settings, report)
+    except np.linalg.LinAlgError as error:
+        raise FitError(f"The fit broke down numerically ({error}). Look for odd counts.") from error
+
+
+def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Estimated:
+    model, of_counts = LogLinear(lists.counts), count_model(lists.problem)
+    if not of_counts.icar.direct:
+        raise InputError(
+            "The graph has too many links for capture–recapture. Use one of a map, in which an "
+            "area has a few neighbours, or give none."
+        )
+    report("Fitting the numbers seen", 0.1)
+    counts = CountsFit(of_counts, settings.draws, settings.seed, silent)
+    expected = np.exp(counts.log_expected(slice(None), np.arange(settings.draws) % counts.pool))
+    size = np.log(counts.reports.expected)
+    size = (size - np.average(size, weights=model.seen)) / max(size.std(), _LEAST_SIZE_SD)
+    report("Averaging over models", 0.3)
+    rng = counts.stream("capture")
+    capture = fit_capture(model, Layout(of_counts.icar, size), settings.draws, rng)
+
+    odds = np.exp(capture.log_odds_missed)
+    shares = expected * odds
+    missed = shares.sum(axis=0, dtype=float)
+    doubt = np.hypot(priors.LEAST_DOUBT, priors.DOUBT_PER_DEPENDENCE * capture.dependence)
+    doubt *= model.lists > 2
+    factor = settings.missed_factor or (np.exp(-Z_95 * doubt), np.exp(Z_95 * doubt))
+    low, high = np.log(factor)
+    doubt = (high - low) / (2 * Z_95)
+    common = np.exp(rng.normal((low + high) / 2, doubt, settings.draws))
+    local = np.exp(rng.normal(0, priors.LOCAL_DOUBT * doubt, odds.shape))
+    odds = odds * local * (common * missed / (shares * local).sum(axis=0))
+
+    # The mean of a population's size is ruled by its far tail. Weighing each draw by the inverse of
+    # its total gives the number seen over the mean rate, which still adds up over areas.
+    means, seen = expected * odds, model.seen
+    weights = 1 / (seen.sum() + common * missed)
+    weights /= weights.mean()
+    block = DrawBlock(
+        rows=lists.problem.order,
+        expected=expected,
+        weight=expected * weights,
+        log_rate=-np.log1p(odds),
+        true=seen[:, None] + poisson(means, rng),
+        mean_true=seen + (means * weights).mean(axis=1),
+    )
+    ends = float(factor[0]), float(factor[1])
+    return Estimated(
+        model, capture, block, ends, missed, common, capture.converged and counts.converged
+    )

@@ -1,0 +1,61 @@
+"""Joint draws of the odds that a person in each area is on no list."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from groud.arrays import Bools, Floats, Ints, batches
+from groud.capture import priors
+from groud.capture.areas import Layout
+from groud.capture.averaging import average
+from groud.capture.loglinear import LogLinear
+from groud.capture.mode import Mode
+
+_CHAINS = 25
+# With so many areas × lists × terms, chains share a few draws of the sds, which are well known.
+_LARGE, _FEW_POINTS = 200_000, 5
+
+
+@dataclass(frozen=True)
+class Capture:
+    """With no interaction of all the lists. The last axis is draws."""
+
+    log_odds_missed: Floats  # by area
+    log_odds_ratios: Floats  # by pair of lists
+    interacts: Bools  # by pair: whether it has a term of its own in the draw's model
+    catchability: Ints
+    area_sds: Floats  # smooth, local, and each list's own
+    dependence: float  # the root mean square of the log odds ratios, weighted by the lists' sizes
+    converged: bool
+
+
+def fit_capture(model: LogLinear, layout: Layout, draws: int, rng: np.random.Generator) -> Capture:
+    mode = Mode(model, layout)
+    points = _FEW_POINTS if mode.size > _LARGE else _CHAINS
+    scores = np.repeat(mode.plausible_scores(points, rng), _CHAINS // points, axis=0)
+    distinct, point_of = np.unique(scores, axis=0, return_inverse=True)
+    given_sds = [mode.at(it) for it in distinct]
+    likelihoods = [(it.precision, it.linear) for it in given_sds]
+    precision, linear = (np.array(it)[point_of.ravel()] for it in zip(*likelihoods, strict=True))
+    models = average(model, precision, linear, -(-draws // _CHAINS), rng)
+
+    # In random order, so that a draw's place says nothing of its chain.
+    chain, turn = np.divmod(rng.permutation(models.catchability.size)[:draws], len(models.theta[0]))
+    theta, areas = models.theta[chain, turn].T, len(model.seen)
+    missed = np.empty((areas, draws), np.float32)
+    for point, at in enumerate(given_sds):
+        columns = np.flatnonzero(point_of.ravel()[chain] == point)
+        for part in batches(len(columns), areas * model.lists):
+            these = theta[:, columns[part]]
+            missed[:, columns[part]] = -model.log_odds_seen(these, at.effects(these, rng).total)
+    ratios = model.log_odds_ratios(theta)
+    weights = np.array([model.sizes[[*pair]].prod() for pair in model.pairs])
+    return Capture(
+        log_odds_missed=missed,
+        log_odds_ratios=ratios,
+        interacts=models.included[chain, turn].T[model.pair_terms],
+        catchability=models.catchability[chain, turn],
+        area_sds=priors.AREA_SD.quantile(scores[chain].T),
+        dependence=float(np.sqrt((weights / weights.sum()) @ (ratios**2).mean(axis=1))),
+        converged=mode.converged,
+    )

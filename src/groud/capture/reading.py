@@ -1,0 +1,209 @@
+"""From a table of people or patterns to a checked problem with one row per area."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from groud.arrays import Bools, Floats
+from groud.capture.loglinear import patterns
+from groud.capture.marks import check_overlaps, read_marks
+from groud.errors import InputError, Notice, counted, name_some
+from groud.graph.network import Network
+from groud.io.cells import as_text, in_plain_letters, matches
+from groud.io.table import TOTAL, Table, fold
+from groud.io.tables import read_table
+from groud.prepare.anchor_values import VALUE_COLUMNS
+from groud.prepare.areas import join_graph
+from groud.prepare.build import check_inputs
+from groud.prepare.inputs import Inputs, input_files, read_places
+from groud.prepare.keys import check_key_names, with_id_pattern
+from groud.prepare.log import Log
+from groud.prepare.problem import Problem
+from groud.prepare.rows import keyed_rows
+from groud.settings.lists import RecaptureSettings
+
+MOST_AREAS, MOST_PEOPLE = 20_000, 10**10
+REPORTED = "reported"
+
+
+@dataclass(frozen=True)
+class Lists:
+    problem: Problem
+    names: tuple[str, ...]
+    counts: Floats  # areas in the model's order × patterns, without the empty one
+
+
+def read_lists(settings: RecaptureSettings) -> Lists:
+    """Raises one `InputError` that lists every problem found with the cells."""
+    log = Log()
+    table = read_table(
+        settings.data,
+        name="the data",
+        sheet=settings.sheet,
+        header_rows=settings.header_rows,
+        encoding=settings.encoding,
+        decimal=settings.decimal,
+        expect=[*settings.lists, *filter(None, [settings.id, settings.count])],
+    )
+    names, id_column, count = _columns(table, settings)
+    total = table.total_rows([id_column] if id_column else [])
+    for name in names:
+        total |= matches(table.text(name), TOTAL)
+    table = with_id_pattern(table.leave_out_totals(total), id_column, settings.id_pattern)
+    log.notices += table.notices
+    if not len(table):
+        raise InputError(f"There are no rows in {table.name}.")
+    marks = [log.attempt(read_marks, table, name, log) for name in names]
+    if log.errors:
+        raise log.error()
+    pattern = (1 << np.arange(len(names))) @ np.array(marks)
+    people = _people(table, count, pattern == 0)
+    if not count:
+        _doubt_single_people(table, [*names, *filter(None, [id_column])], log)
+
+    area_map = graph = None
+    if id_column and (settings.graph is not None or settings.map is not None):
+        area_map, graph = read_places(table, None, id_column, settings, log)
+        if log.errors:
+            raise log.error()
+    ids, kept = as_text(["all"] * len(table)), np.ones(len(table), dtype=bool)
+    if id_column:
+        ids, kept, graph = _areas(table, id_column, people, graph, settings, log)
+    graph = graph or _unlinked(ids[kept])
+    if len(graph.ids) > MOST_AREAS:
+        raise InputError(
+            f"There are {len(graph.ids):,} areas, past the limit of {MOST_AREAS:,}. --id names "
+            "each person's area, not the person. Use larger areas."
+        )
+    area = pd.Index(graph.ids).get_indexer(ids[kept])
+    counts = np.zeros((len(graph.ids), 2 ** len(names)))
+    np.add.at(counts, (area, pattern[kept]), people[kept])
+    check_overlaps(names, patterns(len(names)), counts.sum(axis=0), log)
+    if id_column and len(graph.ids) > 20 and counts.sum(axis=1).max() == 1:
+        raise InputError(
+            f"No two people share a value of {id_column!r}. --id names each person's area, not "
+            "the person. For one population, leave it out."
+        )
+
+    frame = pd.DataFrame({id_column or "id": as_text(graph.ids), REPORTED: counts.sum(axis=1)})
+    if id_column:
+        others = table.frame[kept].drop(columns=[*names, id_column, *filter(None, [count])])
+        frame = frame.join(_about_areas(others, pd.Index(area), settings))
+    inputs = Inputs(
+        table=read_table(frame, name=table.name),
+        id_column=id_column or "id",
+        count_column=REPORTED,
+        time_column=None,
+        periods=None,
+        anchors=None,
+        graph=graph,
+        area_map=area_map,
+        files=tuple(input_files(settings)),
+        notices=tuple(log.notices),
+    )
+    problem = check_inputs(inputs, settings)
+    if settings.graph is None and settings.map is None:
+        said = (notice for notice in problem.notices if not notice.code.endswith("islands"))
+        problem = replace(problem, notices=tuple(said))
+    return Lists(problem, names, counts[problem.order, 1:])
+
+
+def _columns(
+    table: Table, settings: RecaptureSettings
+) -> tuple[tuple[str, ...], str | None, str | None]:
+    names = tuple(table.column(name, "for --lists") for name in settings.lists)
+    id_column = table.column(settings.id, "for --id") if settings.id else None
+    count = table.column(settings.count, "for --count") if settings.count else None
+    used = [fold(name) for name in (*names, id_column, count) if name]
+    if twice := dict.fromkeys(repr(name) for name in used if used.count(name) > 1):
+        raise InputError(
+            f"{name_some(twice)} is named more than once among --lists, --id and --count."
+        )
+    if id_column:
+        if fold(id_column) in map(fold, (*VALUE_COLUMNS, REPORTED, "study")):
+            raise InputError(
+                f"The results have a column {id_column!r} of their own, so that name cannot serve "
+                f"for --id. Rename the column in {table.name}."
+            )
+        check_key_names(table, REPORTED, [id_column])
+    return names, id_column, count
+
+
+def _people(table: Table, count: str | None, unlisted: Bools) -> Floats:
+    people: Floats = np.ones(len(table))
+    if count:
+        people = table.numbers(count, whole=True)
+        # A full table of patterns has a row for those on no list, with a blank or a zero.
+        people = np.where(unlisted & np.isnan(people), 0, people)
+        bad = ~(people >= 0) | (people % 1 != 0) | table.parse(count, whole=True).percent
+        if (bad := bad | (people > MOST_PEOPLE)).any():
+            raise InputError(
+                f"Column {count!r} must hold numbers of people, whole and from 0 up, but has "
+                f"{table.quote(bad, count)}. Write 0 for a pattern that nobody has."
+            )
+    if (unseen := unlisted & (people > 0)).any():
+        raise InputError(
+            f"{counted(int(unseen.sum()), 'row has', 'rows have')} people on no list "
+            f"({table.place(unseen)}). Those are the ones to be estimated. Add the list that they "
+            "came from to --lists, or remove them."
+        )
+    return people
+
+
+def _doubt_single_people(table: Table, keys: list[str], log: Log) -> None:
+    """People share patterns. Rows that never do, beside a column of numbers, are likely counts."""
+    numeric = [repr(name) for name in table.frame if name not in keys and table.is_numeric(name)]
+    if numeric and not table.frame.duplicated(keys).any():
+        log.warn(
+            "rows-like-patterns",
+            "Each row was taken for one person, yet no two are alike, as in a table of patterns. "
+            f"If {name_some(numeric)} says how many people a row stands for, name it with --count.",
+        )
+
+
+def _areas(
+    table: Table,
+    id_column: str,
+    people: Floats,
+    graph: Network | None,
+    settings: RecaptureSettings,
+    log: Log,
+) -> tuple[pd.Series, Bools, Network | None]:
+    """Each row's area, the rows that have one, and the graph with every area in that spelling."""
+    sized = table.with_column(REPORTED, people)
+    kept = keyed_rows(sized, id_column, None, (), REPORTED, log)
+    ids = table.text(id_column).copy()
+    if graph is None:  # North and north are one area
+        return ids.groupby(in_plain_letters(ids)).transform("min"), kept, None
+    amounts = [(people[kept], people[kept])]
+    join = join_graph(table.take(kept), id_column, graph, amounts, settings.unmatched, log)
+    log.notices = [notice for notice in log.notices if notice.code != "graph-extra-areas"]
+    spelled = np.array(graph.ids, dtype=object)
+    spelled[join.place[join.place >= 0]] = join.ids[join.place >= 0]
+    if absent := np.delete(spelled, join.place[join.place >= 0]).tolist():
+        fact = f"Areas of {graph.origin} with no row were taken to have nobody on any list"
+        listed = f"{fact}, {len(absent):,} in all: {name_some(absent)}."
+        log.notices.append(Notice("areas-without-people", listed, "note", f"{fact}."))
+    ids[kept] = np.where(join.place >= 0, spelled[join.place], join.ids)
+    kept[kept] = join.kept
+    return ids, kept, graph.renamed(spelled).with_islands(ids[kept])
+
+
+def _unlinked(ids: pd.Series) -> Network:
+    distinct = tuple(ids.unique())
+    return Network(distinct, sparse.csr_array((len(distinct),) * 2))
+
+
+def _about_areas(others: pd.DataFrame, area: pd.Index, settings: RecaptureSettings) -> pd.DataFrame:
+    """The columns that describe areas, such as a name or a region, and not people."""
+    groups = others.groupby(area)
+    varies = groups.nunique(dropna=False).max() > 1
+    wanted = {fold(it) for it in (*settings.totals_by, *settings.keep, settings.label or "")}
+    if refused := [repr(name) for name in others if varies[name] and fold(name) in wanted]:
+        raise InputError(
+            f"{name_some(refused)} differs between the rows of one area, so it cannot name or "
+            "group areas. To estimate each group, give --id a column that joins area and group."
+        )
+    return groups.first()[[name for name in others if not varies[name] and name != REPORTED]]

@@ -1,0 +1,96 @@
+"""What a capture–recapture estimate rests on, as tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from groud.arrays import Floats
+from groud.capture.adapter import Estimated
+from groud.capture.priors import CATCHABILITIES
+from groud.intervals import count_interval, equal_tails
+from groud.model.evidence.count import HALF
+
+FACTORS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+_FEWEST_DRAWS = 20  # for a total under one kind of model
+ANCHOR_CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Tables:
+    """`reported` and `estimate` are the totals on show, which may leave out withheld areas."""
+
+    names: tuple[str, ...]
+    found: Estimated
+    confidence: float
+    reported: float
+    estimate: float
+
+    def sensitivity(self) -> pd.DataFrame:
+        rows = [self._total(factor * self.found.missed) for factor in FACTORS]
+        return pd.DataFrame(rows).assign(missed_factor=FACTORS)[["missed_factor", *rows[0]]]
+
+    def catchability(self) -> pd.DataFrame:
+        missed, rows = self.found.missed * self.found.common, []
+        for kind, name in enumerate(CATCHABILITIES):
+            chosen = self.found.capture.catchability == kind
+            total = self._total(missed[chosen]) if chosen.sum() >= _FEWEST_DRAWS else {}
+            rows.append({"catchability": name, "probability": chosen.mean(), **total})
+        return pd.DataFrame(rows, columns=["catchability", "probability", *self._total(missed)])
+
+    def pairs(self) -> pd.DataFrame:
+        logs, pairs = self.found.capture.log_odds_ratios, self.found.model.pairs
+        lower, upper = np.exp(equal_tails(logs, self.confidence))
+        return pd.DataFrame(
+            {
+                "first": [self.names[first] for first, _ in pairs],
+                "second": [self.names[second] for _, second in pairs],
+                "odds_ratio": np.exp(np.median(logs, axis=1)),
+                "lower": lower,
+                "upper": upper,
+                "probability": self.found.capture.interacts.mean(axis=1),
+            }
+        )
+
+    def completeness(self) -> pd.DataFrame:
+        block, sizes = self.found.block, self.found.model.sizes
+        assert block.true is not None and block.mean_true is not None
+        rate = sizes / block.mean_true.sum()
+        lower, upper = count_interval(
+            sizes[:, None] / block.true.sum(axis=0), rate, self.confidence
+        )
+        columns = {"reported": sizes, "rate": rate, "rate_lower": lower, "rate_upper": upper}
+        return pd.DataFrame({"list": self.names, **columns})
+
+    def _total(self, missed: Floats) -> dict[str, float]:
+        """From draws of the expected number missed, averaged as the estimate is."""
+        found, seen = self.found, self.found.model.seen.sum()
+        drawn = np.random.default_rng(0).poisson(missed).astype(float)
+        middle, whole = (
+            1 / np.mean(1 / (seen + it)) for it in (missed, found.missed * found.common)
+        )
+        ends = count_interval(drawn, middle - seen, self.confidence)
+        shown = (self.estimate - self.reported) / max(whole - seen, 1e-300)
+        values = np.rint(self.reported + shown * np.array([middle - seen, *ends]))
+        return dict(zip(("estimate", "lower", "upper"), values.tolist(), strict=True))
+
+
+def count_anchors(found: Estimated) -> pd.DataFrame:
+    """Each area's true count with its range, and the part of that range which all areas share.
+
+    That part is the total's range, as the same factor everywhere. If it differed by area, a fit
+    would seem to learn the shared error from how alike it makes the areas' rates.
+    """
+    true, value = found.block.true, found.block.mean_true
+    assert true is not None and value is not None
+    lower, upper = count_interval(true, value, ANCHOR_CONFIDENCE)
+    ends = np.array(count_interval(true.sum(axis=0), value.sum(), ANCHOR_CONFIDENCE))[:, None]
+    shared = value + (value + HALF) * (ends - value.sum()) / (value + HALF).sum()
+    columns = {
+        "true_count": value,
+        "lower": np.minimum(lower, shared[0]),
+        "upper": np.maximum(upper, shared[1]),
+        "shared_lower": shared[0],
+        "shared_upper": shared[1],
+    }
+    return pd.DataFrame(columns).clip(lower=0).round(2)

@@ -1,0 +1,70 @@
+"""The options of `groud recapture`."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from groud.errors import InputError, name_some
+from groud.settings import Settings
+from groud.settings.option import names, number_or_pair, option, text
+
+MOST_LISTS = 10
+
+
+def _factor(value: Any) -> tuple[float, float]:
+    given = number_or_pair(value)
+    low, high = given if isinstance(given, tuple) else (given, given)
+    if not 0.01 <= low <= high <= 100:
+        raise ValueError("give a number from 0.01 to 100, or a range of such as LOW:HIGH.")
+    return low, high
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecaptureSettings(Settings):
+    """The arguments of `groud.recapture`."""
+
+    command = "recapture"
+    inherits = (
+        *("data", "id", "confidence", "draws", "seed"),
+        *("id_pattern", "unmatched", "sheet", "header_rows", "encoding", "decimal"),
+        *("graph", "graph_values", "map", "map_id", "map_layer", "crs", "contiguity"),
+        *("tolerance", "neighbours", "islands"),
+        *("label", "totals_by", "keep", "save_draws", "suppress_below", "formats", "figures"),
+    )
+
+    direction: Literal["under"] = option("under", text, "")
+    formula: str = option("reported ~ 1", text, "")
+    lists: tuple[str, ...] = option(
+        (), names, "Two to ten columns that say yes or no for each list, with commas between."
+    )
+    count: str | None = option(
+        None, text, "Column of how many people share a row. Default: each row is one person."
+    )
+    missed_factor: tuple[float, float] | None = option(
+        None,
+        _factor,
+        "How many times more people are missed than the overlaps imply: a number, or a 95% range "
+        "as LOW:HIGH. Default: 1 for two lists; for more, a range that grows with dependence.",
+    )
+
+    @property
+    def model_keys(self) -> tuple[str, ...]:
+        return ("lists", "count", "missed_factor", "exposure", "draws", "seed")
+
+    def check(self) -> None:
+        if self.data is None or not self.lists:
+            raise InputError(
+                "Give a table and its lists, as in: groud recapture people.csv --lists clinic,lab."
+            )
+        if not 2 <= len(self.lists) <= MOST_LISTS:
+            remedy = "Merge the smallest into one." if len(self.lists) > 1 else "Name another."
+            raise InputError(
+                f"--lists needs 2 to {MOST_LISTS} lists, not {len(self.lists)}: "
+                f"{name_some(self.lists)}. {remedy}"
+            )
+        placed = self.graph is not None or self.map is not None
+        if placed and self.id is None:
+            raise InputError("A graph or a map needs --id, the column of each person's area.")
+        for name in ("graph_values", "map_id", "map_layer", "tolerance", "neighbours", "unmatched"):
+            if getattr(self, name) is not None and not placed:
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} would have no effect: it needs --graph or --map.")

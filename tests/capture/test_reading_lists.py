@@ -1,0 +1,107 @@
+import pandas as pd
+import pytest
+
+import groud
+from groud.capture.reading import read_lists
+from groud.settings.lists import RecaptureSettings
+
+
+def read(data, **options):
+    return read_lists(
+        RecaptureSettings.of({"data": data, "lists": "a,b,c", "count": "n", **options})
+    )
+
+
+def codes(lists):
+    return [notice.code for notice in lists.problem.notices]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["1/0", "TRUE/FALSE", "Yes/no", "Y/N", "x/", "1/", "1.0/0.0", "1/NA", "✓/-", "sim/não"],
+)
+def test_the_usual_spellings_of_yes_and_no(patterns, tmp_path, spelling):
+    people = patterns.loc[patterns.index.repeat(patterns.pop("n"))].iloc[::-1]
+    yes, no = spelling.split("/")
+    people.map({1: yes, 0: no}.get).to_csv(tmp_path / "people.csv", index=False)
+    assert read(tmp_path / "people.csv", count=None).counts.tolist() == [
+        [90, 70, 40, 50, 25, 20, 12]
+    ]
+
+
+def test_a_total_and_an_empty_pattern_are_passed_over(patterns):
+    more = pd.DataFrame([(0, 0, 0, None), ("Total", None, None, 307)], columns=patterns.columns)
+    assert read(pd.concat([patterns, more])).counts.sum() == 307
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"a": [1, 2, 2, 1, 1, 2, 1]},
+            r"'a' must say yes or no, but has '2' \(the data rows 2, 3, 6",
+        ),
+        ({"a": [1, 0, None, 1, 1, 0, 1]}, "no or unknown"),
+        ({"a": [*"✓xx✓✓x✓"]}, "the cross could mean yes or no"),
+        ({"a": [0, 0, 0, 1, 1, 0, 1]}, r"1 row has people on no list \(the data row 1\)"),
+        ({"n": [90, 70, 50, 0, 0, 0, 0]}, "do not overlap"),
+        ({"n": [90, 70, 0, 40, 0, 0, 0]}, "Nobody is on 'c'"),
+        ({"n": [0, 0, 50, 40, 0, 0, 12]}, "'a' and 'b' are identical"),
+        ({"n": [90, 70, 0, 40, 25, 0, 12]}, "Everyone on 'c' is also on 'a'"),
+        *(({"n": [bad, *[9] * 6]}, "numbers of people") for bad in (-1, 2.5, None, 1e12)),
+        ({"n": ["<5", *["9"] * 6]}, "must hold numbers"),
+    ],
+)
+def test_bad_cells_are_refused(patterns, change, message):
+    with pytest.raises(groud.InputError, match=message):
+        read(patterns.assign(**change))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"lists": ["a"]}, "2 to 10 lists, not 1"),
+        ({"lists": [*"abcdefghijk"]}, "2 to 10 lists, not 11"),
+        ({"lists": "a,b,A"}, "more than once"),
+        ({"lists": "a,bb"}, "no column 'bb'"),
+        ({"graph": "edges.csv"}, "needs --id"),
+        ({"neighbours": 3}, "no effect"),
+        ({"missed_factor": "2:1"}, "--missed-factor cannot be"),
+        ({"id": "study"}, "cannot serve"),
+        ({"id": "place", "totals_by": "study"}, "differs between the rows of one area"),
+    ],
+)
+def test_bad_options_are_refused(patterns, options, message):
+    with pytest.raises(groud.InputError, match=message):
+        read(patterns.assign(place="p", study=range(7)), **options)
+
+
+def test_doubtful_lists_draw_warnings(patterns):
+    assert codes(read(patterns)) == []
+    assert codes(read(patterns, count=None)) == ["rows-like-patterns", "few-overlaps"]
+    assert codes(read(patterns.assign(n=[90, 70, 50, 40, 0, 0, 0]))) == ["list-without-overlap"]
+    # Two people may both be on a larger list by chance.
+    assert codes(read(patterns.assign(n=[90, 70, 0, 40, 1, 0, 1]))) == []
+
+
+def test_a_column_of_people_is_no_area(patterns):
+    people = pd.concat([patterns] * 4).assign(person=range(28))
+    with pytest.raises(groud.InputError, match="not the person"):
+        read(people, count=None, id="person")
+
+
+def test_areas_meet_the_graph_and_keep_what_describes_them(patterns):
+    data = patterns.assign(id=[1, 1, 2, 2, 2, 9, None], region=[*"NNSSSWW"], age=range(7))
+    graph = groud.Graph.from_edges([("01", "02"), ("02", "03")])
+    with pytest.raises(groud.InputError, match=r"1 area in the data is not in the edge list: 9 \(20 "):
+        read(data, id="id", graph=graph)
+    lists = read(data, id="id", graph=graph, unmatched="island")
+    assert lists.problem.table.fillna("").to_dict("list") == {
+        "id": ["01", "02", "03", "9"],
+        "reported": [160, 115, 0, 20],
+        "region": ["N", "S", "", "W"],
+    }
+    assert {"cases-without-area", "areas-without-people"} <= set(codes(lists))
+    assert read(data, id="id", graph=graph, unmatched="drop").counts.sum() == 275
+    spelled = patterns.assign(id=["North", "north", *["South"] * 5])
+    assert read(spelled, id="id").problem.graph.ids == ("North", "South")
