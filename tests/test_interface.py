@@ -13,7 +13,7 @@ from groud.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
 NAMES = """FitError Graph GroudError GroudWarning InputError Result __version__ batch check
-concentration_bound fit rerun sensitivity simulate solve theory validate"""
+concentration_bound fit recapture rerun sensitivity simulate solve theory validate"""
 OPTIONS = """data formula direction method exposure rate anchors reporting share confidence draws
 seed lambdas bounds solver id time suppressed covariates unmatched incomplete sheet encoding decimal
 date_order incidents incident_id incident_points incident_time incident_period graph graph_values
@@ -34,6 +34,7 @@ KEYWORDS = {
     "validate": "data formula folds workers scheduler",
     "sensitivity": "data formula rates shares other_graph workers scheduler",
     "rerun": "config",
+    "recapture": "data lists count id graph confidence",
 }
 
 

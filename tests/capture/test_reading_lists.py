@@ -93,7 +93,9 @@ def test_a_column_of_people_is_no_area(patterns):
 def test_areas_meet_the_graph_and_keep_what_describes_them(patterns):
     data = patterns.assign(id=[1, 1, 2, 2, 2, 9, None], region=[*"NNSSSWW"], age=range(7))
     graph = groud.Graph.from_edges([("01", "02"), ("02", "03")])
-    with pytest.raises(groud.InputError, match=r"1 area in the data is not in the edge list: 9 \(20 "):
+    with pytest.raises(
+        groud.InputError, match=r"1 area in the data is not in the edge list: 9 \(20 "
+    ):
         read(data, id="id", graph=graph)
     lists = read(data, id="id", graph=graph, unmatched="island")
     assert lists.problem.table.fillna("").to_dict("list") == {
