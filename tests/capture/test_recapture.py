@@ -56,6 +56,16 @@ def test_an_area_without_overlaps_or_people_borrows_from_its_neighbours():
     assert placed["rate"][26] - placed["rate"][3] > 0.3 > abs(alike["rate"][25] - alike["rate"][3])
 
 
+def test_an_area_where_every_list_fails_is_not_shrunk_away(patterns):
+    areas = [patterns.assign(id=f"{at:02}") for at in range(40)]
+    failing = patterns.assign(id="x", n=[113, 113, 113, 6, 6, 6, 0])  # each list has 5% of 2,500
+    result = groud.recapture(pd.concat([*areas, failing]), "a,b,c", "n", "id")
+    assert result.areas["lower"][40] < 2500 < result.areas["upper"][40]
+    assert [(it.code, " in x " in it.message) for it in result.warnings] == [
+        ("capture-outlier", True)
+    ]
+
+
 def test_the_interval_holds_doubt_about_the_highest_order(patterns):
     many = patterns.assign(n=1000 * patterns["n"])
     default, known = (groud.recapture(many, "a,b,c", "n", missed_factor=it) for it in (None, 1))
@@ -66,7 +76,7 @@ def test_the_interval_holds_doubt_about_the_highest_order(patterns):
 
 
 def test_anchors_carry_the_shared_error_into_a_fit():
-    world = make_world("latent classes", 3, 10, 30, 0)
+    world = make_world("referral", 3, 12, 4, 0)
     found = groud.recapture(world.people, world.lists, id="id", graph=world.graph)
     given = {"id": "id", "graph": world.graph, "exposure": "population"}
     fitted = groud.fit(world.areas, "a ~ 1", direction="under", anchors=found.anchors("a"), **given)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from groud.arrays import Floats
+from groud.arrays import Bools, Floats
 from groud.capture import priors
 from groud.capture.loglinear import Quadratic
 from groud.linalg.centred import CentredSystem
@@ -42,15 +42,26 @@ class Effects:
         return Effects(*(here + step * (there - here) for here, there in pairs))
 
 
+@dataclass(frozen=True)
+class Exceptions:
+    """How lists and areas depart from the common standard deviations."""
+
+    scales: Floats  # each list's own sd over the common one
+    outlying: Bools  # by area
+
+
 class Eliminated:
     """At given standard deviations. It uses the layout's factorisation until the next is made."""
 
-    def __init__(self, fit: Quadratic, layout: Layout, scores: Floats, scales: Floats) -> None:
-        """`scores` are the sds' normal scores, and `scales` each list's multiple of the last."""
-        self.layout, lists = layout, len(scales)
+    def __init__(
+        self, fit: Quadratic, layout: Layout, scores: Floats, exceptions: Exceptions
+    ) -> None:
+        """`scores` are the sds' normal scores."""
+        self.layout, self._exceptions, lists = layout, exceptions, len(exceptions.scales)
         self.smooth_sd, local_sd, own_sd = priors.AREA_SD.quantile(np.clip(scores, *SCORE_LIMITS))
-        self.own_variances = (own_sd * scales) ** 2
-        self.prior = local_sd**2 + np.diag(self.own_variances)
+        self.own_variances = (own_sd * exceptions.scales) ** 2
+        local = local_sd**2 + priors.OUTLIER_SD**2 * exceptions.outlying
+        self.prior = local[:, None, None] + np.diag(self.own_variances)
         self.information = fit.cross[..., :lists]
         shrinkage = np.eye(lists) + self.prior @ self.information
         self.covariance = np.linalg.inv(shrinkage) @ self.prior  # of e, given all else
@@ -98,7 +109,7 @@ class Eliminated:
         shared = smooth + self.layout.size[:, None] * slope
         local = self._local @ weights - self._local[..., 1:2] * shared[:, None]
         if rng:
-            root = np.linalg.cholesky(self.covariance + 1e-12 * np.eye(len(self.prior)))
+            root = np.linalg.cholesky(self.covariance + 1e-12 * np.eye(len(self.own_variances)))
             local += root @ rng.standard_normal(local.shape, np.float32)
         return Effects(slope, smooth, local, local + shared[:, None])
 
@@ -111,15 +122,20 @@ class Eliminated:
     def log_prior(self, effects: Effects) -> float:
         smooth, local = effects.smooth[:, 0], effects.local[..., 0]
         roughness = smooth @ (self.layout.icar.precision @ smooth) / self.smooth_sd**2
-        spread = np.vdot(local.T, np.linalg.solve(self.prior, local.T))
+        spread = np.vdot(local, self._pull(effects))
         return float(-(roughness + spread + (effects.slope[0] / priors.SIZE_SD) ** 2) / 2)
 
-    def scales(self, effects: Effects) -> Floats:
-        """Each list's own sd against the others', by a step of MacKay's update."""
-        variances, curvature = self.own_variances, self.information
-        own = variances[:, None] * np.linalg.solve(self.prior, effects.local[..., 0].T)
-        learned = np.einsum("akk->k", curvature - curvature @ self.covariance @ curvature)
+    def exceptions(self, effects: Effects) -> Exceptions:
+        """As these effects suggest. The lists' scales take a step of MacKay's update."""
+        variances, pull = self.own_variances, self._pull(effects)
+        left = self.information - self.information @ self.covariance @ self.information
         common = np.exp(np.log(variances).mean())
-        logs = np.log((own**2).sum(axis=1) + priors.LIST_SD_WEIGHT * common)
-        logs -= np.log(variances * learned + priors.LIST_SD_WEIGHT)
-        return np.asarray(np.exp((logs - logs.mean()) / 2))
+        logs = np.log(((variances * pull) ** 2).sum(axis=0) + priors.LIST_SD_WEIGHT * common)
+        logs -= np.log(variances * np.einsum("akk->k", left) + priors.LIST_SD_WEIGHT)
+        scores = pull.sum(axis=1) / np.sqrt(np.abs(left.sum(axis=(1, 2))) + 1e-9)
+        outlying = self._exceptions.outlying | (scores < -priors.OUTLIER_SCORE)
+        return Exceptions(np.exp((logs - logs.mean()) / 2), outlying)
+
+    def _pull(self, effects: Effects) -> Floats:
+        """The slope of the log likelihood in each e, which balances that of its prior."""
+        return np.asarray(np.linalg.solve(self.prior, effects.local)[..., 0])

@@ -105,9 +105,8 @@ class LogLinear:
         """To second order about this point."""
         design, lists, expected = self.design, self.lists, chances * self.seen[:, None]
         means = chances @ design
-        cross = np.stack(
-            [expected[:, on] @ design[on] for on in map(np.flatnonzero, self.on.T)], axis=1
-        )
+        by_pattern = np.ascontiguousarray(expected.T)
+        cross = np.stack([by_pattern[on].T @ design[on] for on in self.on.T > 0], axis=1)
         cross -= (self.seen[:, None] * means[:, :lists])[..., None] * means[:, None]
         curvature = (design.T * expected.sum(axis=0)) @ design - (means.T * self.seen) @ means
         residual = self.counts - expected

@@ -26,6 +26,7 @@ class Capture:
     catchability: Ints
     area_sds: Floats  # smooth, local, and each list's own
     dependence: float  # the root mean square of the log odds ratios, weighted by the lists' sizes
+    outlying: Bools  # by area: whether it has far fewer overlaps than the others predict
     converged: bool
 
 
@@ -57,5 +58,6 @@ def fit_capture(model: LogLinear, layout: Layout, draws: int, rng: np.random.Gen
         catchability=models.catchability[chain, turn],
         area_sds=priors.AREA_SD.quantile(scores[chain].T),
         dependence=float(np.sqrt((weights / weights.sum()) @ (ratios**2).mean(axis=1))),
+        outlying=mode.exceptions.outlying,
         converged=mode.converged,
     )

@@ -26,6 +26,9 @@ GAMMA_SHAPE = 3.5  # as in the R package Rcapture
 # Capture by area: the sds of a smooth and a local term that all lists share, and each list's own.
 AREA_SD = Exponential(0.3)
 LIST_SD_WEIGHT = 4.0  # in areas: how firmly each list's own sd is held to the common one
+# An area with this many standard deviations too few overlaps gets a further effect of its own.
+# Shrinking it would hide many missed people. Too many overlaps are never shrunk far.
+OUTLIER_SCORE, OUTLIER_SD = 5.0, 1.5
 SIZE_SD = 0.2  # per standard deviation of an area's log expected count
 
 # The interaction of all lists multiplies the number missed and changes nothing that is seen. Its sd

@@ -8,6 +8,7 @@ from groud.capture.adapter import Estimated
 from groud.capture.tables import Tables
 from groud.errors import Notice, counted, name_some
 from groud.outcome import Sources
+from groud.prepare.problem import Problem
 from groud.publication import Publication, Section
 from groud.report.numbers import interval_name
 from groud.report.prose import roughly
@@ -68,7 +69,7 @@ def untestable(found: Estimated, settings: RecaptureSettings) -> str:
     return f"{fact} The intervals allow for a factor of {extent}; --missed-factor sets your own."
 
 
-def notices(found: Estimated, settings: RecaptureSettings) -> tuple[Notice, ...]:
+def notices(problem: Problem, found: Estimated, settings: RecaptureSettings) -> tuple[Notice, ...]:
     said = []
     if found.model.lists == 2 and not settings.missed_factor:
         message = (
@@ -84,6 +85,13 @@ def notices(found: Estimated, settings: RecaptureSettings) -> tuple[Notice, ...]
             f"{high / low:.0f}. Quote the interval, not the estimate alone."
         )
         said.append(Notice("lists-tell-little", message))
+    if len(rows := problem.order[found.capture.outlying]):
+        message = (
+            "The lists overlap far less in {} than the other areas predict, so many people seem to "
+            "be missed there. Check that those records were linked."
+        )
+        named, unnamed = map(message.format, (name_some(problem.area_names(rows)), "some areas"))
+        said.append(Notice("capture-outlier", named, without_counts=unnamed))
     if not found.converged:
         said.append(Notice("not-converged", "The model of capture did not settle."))
     return tuple(said)

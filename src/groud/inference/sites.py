@@ -47,6 +47,7 @@ class Sites:
         self.exact: Bools = self.sd == 0
         self.study: Ints = evidence.study[self.lead]
         self.in_study: Ints = np.flatnonzero(self.study >= 0)
+        self._pivot = evidence.pivot[self.lead[self.in_study]]
 
     def __len__(self) -> int:
         return len(self.lead)
@@ -60,7 +61,7 @@ class Sites:
         """How far each site's target moves, for studies × draws of standard normal errors."""
         shift, at = np.zeros((len(self), errors.shape[1])), self.in_study
         if len(at):
-            centre = self.centre[at, None]
+            centre = self._pivot[:, None]
             moved = centre + self.evidence.shared_error(errors[self.study[at]], self.lead[at])
             shift[at] = self.link.predictor(moved) - self.link.predictor(centre)
         return shift
@@ -77,7 +78,7 @@ class Sites:
         if len(at):
             errors = self.evidence.shared_error(np.tile(normals, (len(at), 1)), self.lead[at])
             mean = np.bincount(study, self.centre[at])[study] / np.bincount(study)[study]
-            centres = np.array([self.centre[at], mean])[..., None]
+            centres = np.array([self._pivot, mean])[..., None]
             slopes = link.slope(link.predictor(centres + errors))
             own, common = np.where(slopes > 0, -np.log(np.maximum(slopes, _LEAST_SLOPE)), -30)
             np.add.at(log_density, study, own - common * (slopes[1] > 0))

@@ -63,6 +63,18 @@ class Collection:
         precise = single & (self.own_sd < PRECISE_SD)
         return np.asarray(self.stated.members.T @ (1.0 * precise) > 0)
 
+    @cached_property
+    def pivot(self) -> Floats:
+        """The log rate at which each anchor takes its study's error.
+
+        Anchors with errors of their own move as their mean does. Each meeting the link's bend at
+        its own noisy centre would seem to tell the shared error.
+        """
+        noisy = ~np.isnan(self.stated.shared[:, 0]) & (self.study >= 0)
+        study, pivot = self.study[noisy], self.centre.copy()
+        pivot[noisy] = np.bincount(study, pivot[noisy])[study] / np.bincount(study)[study]
+        return pivot
+
     def each(self, get: Callable[[Evidence], Any]) -> Any:
         """An array with one entry per anchor, from one for each kind."""
         return np.concatenate([get(kind) for kind in self.kinds])[self._order]
