@@ -78,3 +78,11 @@ def test_the_guide_does_what_it_says(follow):
 
     assert width("by_audit") < width("by_rate")
     assert width("assumed") < width("by_rate")
+
+
+def test_the_page_on_lists_does_what_it_says(follow):
+    names = follow("lists.md")
+    for result in (names["found"], names["result"]):
+        total = result.totals().iloc[0]
+        assert total["lower"] < names["areas"]["truth"].sum() < total["upper"]
+    assert summary("lists")["total"]["reported"] == len(names["people"])
