@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from groud.batching.run import batch
     from groud.capture.api import recapture
     from groud.graph.graph import Graph
+    from groud.nowcasting.result import Nowcast
+    from groud.nowcasting.run import nowcast
     from groud.paper.api import solve
     from groud.paper.theory import concentration_bound, theory
     from groud.results.result import Result
@@ -24,11 +26,13 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Graph": "graph.graph",
+    "Nowcast": "nowcasting.result",
     "Result": "results.result",
     "batch": "batching.run",
     "check": "api",
     "concentration_bound": "paper.theory",
     "fit": "api",
+    "nowcast": "nowcasting.run",
     "recapture": "capture.api",
     "rerun": "api",
     "sensitivity": "validation.sensitivity",
@@ -44,12 +48,14 @@ __all__ = [
     "GroudError",
     "GroudWarning",
     "InputError",
+    "Nowcast",
     "Result",
     "__version__",
     "batch",
     "check",
     "concentration_bound",
     "fit",
+    "nowcast",
     "recapture",
     "rerun",
     "sensitivity",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _COMMANDS = {
     "fit": ("groud.settings:Settings", "groud.api:fit_settings"),
     "recapture": ("groud.settings.lists:RecaptureSettings", "groud.capture.api:recapture_settings"),
+    "nowcast": ("groud.settings.delays:NowcastSettings", "groud.nowcasting.run:nowcast_settings"),
 }
 
 

@@ -115,7 +115,9 @@ class Presentation:
     key_figures: tuple[KeyFigure, ...] = ()  # in place of the grand totals
     remarks: tuple[tuple[str, str], ...] = ()  # below them, each with its heading
     area_values: tuple[AreaValues, ...] = ()
-    time_first: bool = False  # whether the view over time comes before the map
+    # Whether the latest periods are the subject. They then come first, and no period's rates are
+    # compared with the rate over all periods.
+    about_latest: bool = False
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,10 @@ class Publication(HasNotices):
     @property
     def subject(self) -> str:
         return self.topic or misreporting(self.direction)
+
+    @property
+    def about_latest(self) -> bool:
+        return bool(self.own and self.own.about_latest)
 
     @property
     def has_level(self) -> bool:

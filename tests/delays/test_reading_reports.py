@@ -40,6 +40,7 @@ def test_three_forms_in_any_order_give_one_triangle(reports, read):
     wanted = pivot(reports, sorted(set(reports["date"])))
     for table, options in [
         (reports, {}),
+        (pd.concat([reports, reports.assign(report_date="2024-01-01", count=0)]), {}),
         (as_cases(reports), {"count": None}),
         (as_totals(reports), {"count": "confirm", "cumulative": True}),
     ]:
@@ -170,6 +171,7 @@ def test_daily_reports_in_weeks_are_all_cut_on_the_as_of_weekday(make_reports, r
     reports = make_reports(100)
     known = read(reports, period="week", weeks="mmwr", as_of="2024-04-03", max_delay=2)
     assert known.problem.periods[-1] == "2024-03-31"
+    assert "ends 3 days after" in said(known, "week-unfinished").message
     for at, (first, wednesday) in {-1: ("03-31", "04-03"), -2: ("03-24", "03-27")}.items():
         seen = reports.query(f"date >= '2024-{first}' & report_date <= '2024-{wednesday}'")
         assert known.triangle.increments[:, 0, at, 0].sum() == seen["count"].sum()

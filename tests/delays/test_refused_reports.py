@@ -11,9 +11,10 @@ from groud.prepare.delays import panel
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ({"date": ""}, r"'date' is missing a date in 1 row \(r.csv line 7\)"),
-        ({"report_date": "NA"}, r"'report_date' is missing a date in 1 row \(r.csv line 7\)"),
-        ({"count": ""}, r"'count' is blank in 1 row \(r.csv line 7\)"),
+        ({"date": ""}, r"'date' is missing a valid date in 1 row \(r.csv line 7\)"),
+        ({"report_date": "NA"}, r"'report_date' is missing a valid date .* 'NA' \(r.csv line 7\)"),
+        ({"date": "2024-02-30"}, r"missing a valid date in 1 row: '2024-02-30' \(r.csv line 7\)"),
+        ({"count": ""}, r"'count' is missing a valid number in 1 row \(r.csv line 7\)"),
         ({"report_date": "2024-01-01"}, r"before the event's in 1 row \(r.csv line 7\)"),
         ({"date": "1900-01-01"}, r"far out of the range .* '1900-01-01' \(r.csv line 7\)"),
         ({"date": "2023-01-02"}, r"far out of the range .* '2023-01-02' \(r.csv line 7\)"),

@@ -23,6 +23,7 @@ COMMANDS = (
     "simulate",
     "batch",
     "recapture",
+    "nowcast",
 )
 
 

@@ -63,7 +63,7 @@ def incident_periods(
 
 
 def event_dates(
-    events: Table, time: str, purpose: str, settings: Settings, log: Log
+    events: Table, time: str, purpose: str, settings: Settings, log: Log, lenient: bool = False
 ) -> tuple[Table, str, Periods]:
     """A column of dates or periods, without any time of day."""
     events, column = with_time(events, time, purpose)
@@ -74,7 +74,7 @@ def event_dates(
         days = substitute(events.text(column), CLOCK, r"\1")
         events = events.with_column(column, substitute(days, r"^(\d{5})[.,]\d+$", r"\1"))
     dates = read_periods(
-        events, column, settings.date_order, settings.period_format, settings.weeks
+        events, column, settings.date_order, settings.period_format, settings.weeks, lenient
     )
     if not dates.spans:
         raise InputError(f"Column {column!r} of {events.name} holds no dates.")

@@ -20,6 +20,7 @@ from groud.prepare.period_words import unit_of_column
 from groud.prepare.spellings import Reading, read_spans, year_and_part
 
 _MOST_PERIODS = 100_000
+_FEW_UNREAD = 0.1  # of the rows; more are a way of writing dates, not slips
 _SERIAL_DATES = (30_000, 60_000)  # 1982 to 2064
 NO_PERIOD = MISSING + "|unknown"
 
@@ -67,7 +68,9 @@ def read_periods(
     date_order: str | None,
     period_format: str | None = None,
     weeks: str | None = None,
+    lenient: bool = False,
 ) -> Periods:
+    """If `lenient`, a few cells that cannot be read count as blank, for the caller to name."""
     cells = table.text(column)
     codes, distinct = pd.factorize(cells.mask(matches(cells, NO_PERIOD)))
     if len(distinct) > _MOST_PERIODS:
@@ -86,6 +89,12 @@ def read_periods(
     if None in spans and isinstance(kind, pd.CategoricalDtype) and kind.ordered:
         order = list(as_text(kind.categories))
         spans = [Span("category", text, order.index(text)) for text in texts]
+
+    if lenient and None in spans:
+        unread = np.isin(codes, [at for at, span in enumerate(spans) if span is None])
+        if unread.mean() <= _FEW_UNREAD:
+            rest = table.with_column(column, cells.mask(unread, ""))
+            return read_periods(rest, column, date_order, period_format, weeks)
 
     def quote(odd: Sequence[bool]) -> str:
         return table.quote(np.isin(codes, np.flatnonzero(odd)), column)

@@ -138,7 +138,7 @@ def _rate_layer(publication: Publication) -> Layer:
         rate,
         scale,
         _interval(lower, upper),
-        publication.total["rate"],
+        None if publication.about_latest else publication.total["rate"],
     )
 
 

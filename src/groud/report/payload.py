@@ -72,6 +72,7 @@ def build_payload(
             for names, group in (place_groups(publication, by) for by in publication.groupings)
         ],
         "periods": publication.periods,
+        "latestFirst": publication.about_latest,
         "periodNames": period_names(publication),
         "place": np.searchsorted(shown.places, joined("place")).tolist(),
         "period": _flags(joined("period")),

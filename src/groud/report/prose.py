@@ -25,7 +25,8 @@ def scope(publication: Publication) -> str:
         text += f" by {' and '.join(publication.strata_columns)}"
     periods = period_names(publication)
     if len(periods) > 1:
-        return f"{text} over {len(periods):,} periods, {periods[0]} to {periods[-1]}"
+        unit = publication.model.get("period", "period")
+        return f"{text} over {counted(len(periods), unit)}, {periods[0]} to {periods[-1]}"
     return f"{text} in {periods[0]}" if periods else text
 
 

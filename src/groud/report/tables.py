@@ -40,6 +40,8 @@ class Table:
 def totals_table(publication: Publication, by: str) -> Table:
     whole, time = publication.totals[by], publication.time_column
     frame = whole.head(MOST_ROWS)
+    if by == time and publication.about_latest:
+        frame = whole[::-1].head(MOST_ROWS)
     columns = [_text(frame, by), _numbers(frame, "Reported", "reported", "count")]
     if publication.has_level:
         columns += [

@@ -57,6 +57,7 @@ class Estimates(HasNotices):
     """The numbers of a fit. `groud.Result` adds files and pictures."""
 
     topic: str | None = None  # what another command's titles name in place of "under-reporting"
+    period = "period"  # or what they are, where all are days or weeks
 
     def __init__(self, problem: Problem, outcome: Outcome) -> None:
         self.problem = problem

@@ -29,6 +29,12 @@ class Groups:
     def only(self, rows: Bools) -> "Groups":
         return Groups(self.keys, np.where(rows, self.member_of, -1))
 
+    def take(self, groups: Ints) -> "Groups":
+        """Only these groups, numbered afresh."""
+        number = np.full(self.count + 1, -1)
+        number[groups] = np.arange(len(groups))
+        return Groups(self.keys.iloc[groups].reset_index(drop=True), number[self.member_of])
+
     def among(self, rows: Ints) -> tuple[Ints, Sparse]:
         """The groups that `rows` touch, and the matrix that sums those rows into them."""
         inside = np.flatnonzero(self.member_of[rows] >= 0)

@@ -18,7 +18,7 @@ def summarise(
     problem, sources = estimates.problem, estimates.outcome.sources
     size = counted(len(problem.graph.ids), "area")
     if problem.periods:
-        size += f" over {counted(len(problem.periods), 'period')}"
+        size += f" over {counted(len(problem.periods), estimates.period)}"
     if problem.strata:
         size += f", by {' and '.join(problem.strata_columns)}"
     method = f", {estimates.method} method" * (estimates.settings.command == "fit")

@@ -78,11 +78,10 @@ class Tallies:
         with np.errstate(divide="ignore", invalid="ignore"):
             return list(map(self._change, tallies[::2], tallies[1::2]))
 
-    def draws(self, groupings: list[Groups]) -> list[Floats]:
-        """Of each grouping's true counts, as groups × draws."""
-        tallies = [_Tally(groups, {}, False) for groups in groupings]
-        self._draw(tallies)
-        return [tally.draws["true"] for tally in tallies]
+    def draws(self, groups: Groups) -> Floats:
+        """Of the true counts, as groups × draws."""
+        self._draw([tally := _Tally(groups, {}, False)])
+        return tally.draws["true"]
 
     def _draw(self, tallies: list[_Tally]) -> None:
         posterior, settings = self.outcome.posterior, self.problem.settings

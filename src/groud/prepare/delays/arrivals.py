@@ -215,7 +215,7 @@ def _dates(
     table: Table, name: str, flag: str, settings: NowcastSettings, log: Log
 ) -> tuple[Table, Dates]:
     """The table keeps the user's cells, and gains a column where `name` joins several."""
-    dated, column, periods = event_dates(table, name, f"for {flag}", settings, log)
+    dated, column, periods = event_dates(table, name, f"for {flag}", settings, log, lenient=True)
     undated = np.array([span.first is None for span in periods.spans] + [False])[periods.of_row]
     if periods.kind not in ("day", "week") or undated.any():
         odd = undated if periods.kind == "week" else periods.of_row >= 0

@@ -93,6 +93,12 @@ def place(
     first = max(int((event + delay).min() - delay.min()), 0)
     days = origin + step * np.arange(first, last + 1)
     timeline = Timeline(period, as_of, days, dates.are_weeks, ends_after)
+    if (ahead := int(days[-1]) + ends_after - as_of) > 0:
+        log.note(
+            "week-unfinished",
+            f"The last week ends {counted(ahead, 'day')} after the as-of date. Its estimate is for "
+            "the whole week, so part of it is a forecast.",
+        )
     placed = Placed(event - first, delay, added)
     if (backlog := (placed.event < 0) & (added != 0)).any():
         fact = (

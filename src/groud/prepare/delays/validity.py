@@ -4,6 +4,7 @@ import numpy as np
 
 from groud.arrays import Bools, Ints
 from groud.errors import InputError, counted
+from groud.io.cells import is_blank
 from groud.prepare.calendar import SUNDAY
 from groud.prepare.delays.arrivals import MISSING_DAY, Arrivals, iso, read_as_of, weekday_of
 from groud.prepare.log import Log, reported_cases
@@ -27,6 +28,9 @@ def known_rows(arrivals: Arrivals, settings: NowcastSettings, log: Log) -> tuple
                 "Give a later --as-of."
             )
         arrivals = arrivals.take(arrivals.known_on <= as_of)
+    # A table of every date by every report date has zeros where the report would come first.
+    early = arrivals.known_on < arrivals.dates.day
+    arrivals = arrivals.take(~(early & (arrivals.amounts == 0)) | early.all())
     faults = _faults(arrivals, settings)
     bad = np.any([rows for rows, _ in faults], axis=0) if faults else None
     if bad is not None and (settings.invalid is None or bad.all()):
@@ -67,17 +71,18 @@ def _faults(arrivals: Arrivals, settings: NowcastSettings) -> list[tuple[Bools, 
         faults.append((rows, fact))
         sound[rows] = False
 
+    def lacks(rows: Bools, column: str, what: str) -> None:
+        number = counted(int(rows.sum()), "row")
+        blank = is_blank(table.text(column)[rows]).all()
+        where = f" ({table.place(rows)})" if blank else f": {table.quote(rows, column)}"
+        add(rows, f"Column {column!r} is missing a valid {what} in {number}{where}.")
+
     both = (arrivals.dates, arrivals.report_dates)
     for dates in both:
         if (rows := sound & (dates.day == MISSING_DAY)).any():
-            number = counted(int(rows.sum()), "row")
-            add(
-                rows,
-                f"Column {dates.column!r} is missing a date in {number} ({table.place(rows)}).",
-            )
+            lacks(rows, dates.column, "date")
     if (rows := sound & np.isnan(arrivals.amounts)).any():
-        number = counted(int(rows.sum()), "row")
-        add(rows, f"Column {arrivals.count_column!r} is blank in {number} ({table.place(rows)}).")
+        lacks(rows, arrivals.count_column, "number")
     for dates in both:
         if (rows := _strays(dates.day, sound)).any():
             rest = dates.day[sound & ~rows]

@@ -126,8 +126,9 @@ function createTimeView(holder) {
     const table = byId("series-table");
     const headings = facts(series, 0).map(([heading]) => element("th", { scope: "col", ...number }, heading));
     table.tHead.replaceChildren(element("tr", {}, element("th", { scope: "col" }, "Period"), ...headings));
-    table.tBodies[0].replaceChildren(...data.periods.map((name, period) =>
-      element("tr", {}, element("td", {}, name), ...facts(series, period).map(([, text]) => element("td", number, text)))));
+    const lines = data.periods.map((name, period) =>
+      element("tr", {}, element("td", {}, name), ...facts(series, period).map(([, text]) => element("td", number, text))));
+    table.tBodies[0].replaceChildren(...(data.latestFirst ? lines.reverse() : lines));
   }
 
   function draw() {
