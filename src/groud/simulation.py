@@ -7,7 +7,7 @@ With standardised smooth fields f and g, and standard normal Z and covariates X:
     p = logistic(level + bias·f)
 
 Under-reporting keeps each case with probability 1 − p. Over-reporting adds p false cases for each
-true one, on average.
+true one, on average. With a delay, the cases come in waves and their reports arrive late.
 """
 
 from __future__ import annotations
@@ -28,23 +28,28 @@ from groud.saving.geopackage import write_geopackage
 from groud.saving.swap import locked, staging, swap_in
 from groud.settings.option import refuse_unknown
 from groud.settings.worlds import REGIONS, WorldOptions
+from groud.simulated_delays import calendar, delayed, speeds, waves
 
 if TYPE_CHECKING:
     from groud.graph.graph import Graph
 
 MOST_POLYGONS = 20_000
-_FILES = ("counts.csv", "edges.csv", "audit.csv", "map.gpkg")
+_FILES = ("counts.csv", "edges.csv", "audit.csv", "reports.csv", "map.gpkg")
 _BLOCK = 20_000
 
 
 @dataclass(frozen=True, repr=False)
 class Simulation:
-    """A simulated world. `areas` holds `truth` and `true_rate` beside what a fit may see."""
+    """A simulated world. `areas` holds `truth` and `true_rate` beside what a fit may see.
+
+    With a delay, `reports` has what came in by the last date, and `reported` is the final count.
+    """
 
     areas: pd.DataFrame
     anchors: pd.DataFrame  # the audit
     options: WorldOptions
     formula: str = "reported ~ x1 + x2 + x3"
+    reports: pd.DataFrame | None = None  # id, date, report_date, count
 
     @property
     def rate(self) -> float:
@@ -80,14 +85,19 @@ class Simulation:
         return shapely.clip_by_rect(shapely.get_parts(cells), *square.bounds)
 
     def save(self, folder: str | Path) -> list[Path]:
-        """Write `counts.csv`, `edges.csv`, any `audit.csv` and, up to 20,000 areas, `map.gpkg`."""
+        """Write `counts.csv`, `edges.csv`, any `audit.csv` and `reports.csv`, and `map.gpkg`.
+
+        There is a map for up to 20,000 areas.
+        """
         folder = Path(folder).expanduser()
         with locked(folder), staging(folder) as staged:
-            earlier = _earlier_files(folder)
+            earlier = _earlier_files(folder, self.reports is not None)
             write_csv(self.areas, staged / "counts.csv")
             write_csv(self.edges, staged / "edges.csv")
             if len(self.anchors):
                 write_csv(self.anchors, staged / "audit.csv")
+            if self.reports is not None:
+                write_csv(self.reports, staged / "reports.csv")
             if self.options.areas <= MOST_POLYGONS:
                 ids = self.areas[["id"]].iloc[: self.options.areas]
                 write_geopackage(ids, self.polygons, None, staged / "map.gpkg")
@@ -103,11 +113,15 @@ class Simulation:
         options = self.options
         size = counted(options.areas, "area")
         if options.periods > 1:
-            size += f" over {options.periods} periods"
+            size += f" over {options.periods} {options.period or 'period'}s"
+        late = ""
+        if self.reports is not None:
+            waiting = self.areas["reported"].sum() - self.reports["count"].sum()
+            late = f" Of the reports, {waiting:,} are still to come."
         return (
             f"Simulated {options.direction}-reporting in {size} ({options.world} world): "
             f"{self.areas['reported'].sum():,} reported of {self.areas['truth'].sum():,} true, "
-            f"{counted(len(self.anchors), 'area')} audited."
+            f"{counted(len(self.anchors), 'area')} audited.{late}"
         )
 
 
@@ -129,7 +143,8 @@ def simulate(
         audit: the fraction of areas whose true count goes into `anchors`; in a panel, each for
             one period.
         options: any other flag of `groud simulate --help`, with `_` for `-`; among them
-            `exposure`, `bias`, `local`, `risk`, `misreporting` and `break_at`.
+            `exposure`, `bias`, `local`, `risk`, `misreporting` and `break_at`. `delay=5` makes
+            daily `reports` that come five days late on average, for `groud.nowcast`.
 
     >>> simulate(50).anchors.columns.tolist()
     ['id', 'true_count']
@@ -138,17 +153,27 @@ def simulate(
     options |= {"world": world, "direction": direction, "seed": seed, "periods": periods}
     chosen = WorldOptions(areas=areas, audit=audit, **options)
     # Separate streams: changing one part of a world leaves the others as they were.
-    places, risks, biases, reports, audits = np.random.default_rng(chosen.seed).spawn(5)
+    places, risks, biases, reports, audits, delays = np.random.default_rng(chosen.seed).spawn(6)
     table = _places(chosen, places)
-    truth = _true_counts(table, chosen, risks)
+    course: Floats = np.zeros(1)
+    if chosen.delay:
+        phase, pace = smooth_fields(table[["x", "y"]].to_numpy(), chosen.length, 2, delays)
+        course, table["speed"] = waves(phase, chosen), speeds(pace, chosen, delays)
+    truth = _true_counts(table, course, chosen, risks)
     rate = _true_rates(table, chosen, biases)
     table = table.iloc[np.tile(np.arange(chosen.areas), chosen.periods)].reset_index(drop=True)
     table.insert(1, "reported", _reports(truth, rate, chosen, reports))
     table.insert(2, "truth", truth)
     table.insert(3, "true_rate", rate)
-    if chosen.periods > 1:
+    late = None
+    if chosen.delay:
+        dates, first = calendar(chosen), table[: chosen.areas]
+        table.insert(1, "date", dates.strftime("%Y-%m-%d").repeat(chosen.areas))
+        counts = table["reported"].to_numpy().reshape(-1, chosen.areas)
+        late = for_r(delayed(counts, first["id"], dates, first["speed"].to_numpy(), chosen, delays))
+    elif chosen.periods > 1:
         table.insert(1, "period", np.repeat(np.arange(1, chosen.periods + 1), chosen.areas))
-    return Simulation(for_r(table), for_r(_audit(table, chosen, audits)), chosen)
+    return Simulation(for_r(table), for_r(_audit(table, chosen, audits)), chosen, reports=late)
 
 
 def smooth_fields(points: Floats, length: float, count: int, rng: np.random.Generator) -> Floats:
@@ -168,19 +193,22 @@ def smooth_fields(points: Floats, length: float, count: int, rng: np.random.Gene
     return np.asarray(fields / fields.std(axis=1, keepdims=True))
 
 
-def _earlier_files(folder: Path) -> set[str]:
+def _earlier_files(folder: Path, late: bool) -> set[str]:
     """What an earlier simulation left. Real files of the same names must not be replaced."""
     present = {name for name in _FILES if (folder / name).exists()}
     header = b""
     if (folder / "counts.csv").is_file():
         with (folder / "counts.csv").open("rb") as file:
             header = file.readline(200)
-    if present and b",reported,truth,true_rate,exposure,x1," not in header:
+    own = set(_FILES) if b",reported,truth,true_rate,exposure,x1," in header else set()
+    if b",region,speed" not in header:
+        own.discard("reports.csv")
+    if foreign := present - own - (set() if late else {"reports.csv"}):
         raise InputError(
-            f"{folder} holds {name_some(sorted(present))}, and not from an earlier simulation. "
+            f"{folder} holds {name_some(sorted(foreign))}, and not from an earlier simulation. "
             "Choose another folder with --out."
         )
-    return present
+    return present & own
 
 
 def _places(options: WorldOptions, rng: np.random.Generator) -> pd.DataFrame:
@@ -200,7 +228,9 @@ def _places(options: WorldOptions, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _true_counts(places: pd.DataFrame, options: WorldOptions, rng: np.random.Generator) -> Ints:
+def _true_counts(
+    places: pd.DataFrame, course: Floats, options: WorldOptions, rng: np.random.Generator
+) -> Ints:
     (risk,) = smooth_fields(places[["x", "y"]].to_numpy(), options.length, 1, rng)
     lasting = np.sqrt(options.persistence) * rng.standard_normal(options.areas)
     passing = np.sqrt(1 - options.persistence) * rng.standard_normal((options.periods, len(risk)))
@@ -210,6 +240,7 @@ def _true_counts(places: pd.DataFrame, options: WorldOptions, rng: np.random.Gen
         + options.risk * risk
         + options.local * (lasting + passing)
         + options.trend * np.arange(options.periods)[:, None]
+        + course
     )
     if log_mean.max() > np.log(1e12):
         raise InputError("Counts would pass a trillion. Lower --exposure, --trend or --periods.")
@@ -241,6 +272,9 @@ def _reports(truth: Ints, rate: Floats, options: WorldOptions, rng: np.random.Ge
 
 def _audit(table: pd.DataFrame, options: WorldOptions, rng: np.random.Generator) -> pd.DataFrame:
     audited = np.sort(rng.permutation(options.areas)[: round(options.audit * options.areas)])
+    if options.delay:  # a rate holds for whichever dates a nowcast covers
+        rates = table.groupby("id", as_index=False).agg(rate=("true_rate", "mean"))
+        return rates.iloc[audited].reset_index(drop=True)
     rows = audited + options.areas * rng.integers(options.periods, size=len(audited))
     audit = table.iloc[rows].filter(["id", "period", "truth"])
     return audit.rename(columns={"truth": "true_count"}).reset_index(drop=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from groud.cli.fit_line import fit_line
+from groud.cli.command_line import command_line
 from groud.cli.messages import show_notices
 
 
@@ -25,7 +25,7 @@ def command(
     show_notices(notice for notice in result.warnings if notice != THINNED)
     found = score(counties, result)
     keywords["out"] = folder / "again"
-    line = fit_line(keywords.pop("data"), keywords.pop("formula"), keywords)
+    line = command_line("fit", [keywords.pop("data"), keywords.pop("formula")], keywords)
     print(
         f"""{textwrap.fill(THINNED.message, 100)}
 

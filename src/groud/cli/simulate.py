@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from groud.cli.fit_line import fit_line
+from groud.cli.command_line import command_line
 from groud.cli.flags import flags_for, given
 from groud.settings.worlds import WorldOptions
 
@@ -20,11 +20,20 @@ def command(
     out: Annotated[str, Parameter(help="Folder for the files.")] = "groud-simulation",
     flags: WorldFlags = None,
 ) -> int:
-    """Write counts with a known truth, with their graph, an audit and a map."""
+    """Write counts with a known truth, with their graph, an audit, a map and any late reports."""
     from groud.simulation import simulate
 
     world = simulate(**given(flags))
     paths = {path.stem: path for path in world.save(out)}
+    print(world)
+    wrote = f"Wrote {', '.join(path.name for path in paths.values())} to {out}."
+    if world.reports is not None:
+        late = {
+            **{"id": "id", "count": "count", "max_delay": world.options.max_delay},
+            **{"graph": paths["edges"], "map": paths.get("map"), "out": Path(out) / "nowcast"},
+        }
+        print(f"{wrote} To nowcast them:\n\n{command_line('nowcast', [paths['reports']], late)}")
+        return 0
     keywords = {
         "direction": world.options.direction,
         "id": "id",
@@ -36,7 +45,6 @@ def command(
         "rate": f"{world.rate:.4g}" if "audit" not in paths and world.rate > 0 else None,
         "out": Path(out) / "fit",
     }
-    print(world)
-    print(f"Wrote {', '.join(path.name for path in paths.values())} to {out}. To fit them:\n")
-    print(fit_line(paths["counts"], world.formula, keywords))
+    print(f"{wrote} To fit them:\n")
+    print(command_line("fit", [paths["counts"], world.formula], keywords))
     return 0

@@ -1,14 +1,14 @@
-"""A `groud fit` command for the user to paste."""
+"""A `groud` command for the user to paste."""
 
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 
-def fit_line(data: object, formula: str, keywords: Mapping[str, object]) -> str:
+def command_line(command: str, arguments: Iterable[object], keywords: Mapping[str, object]) -> str:
     """One line, since shells differ on how to continue one. None leaves a keyword out."""
-    words = ["groud", "fit", str(data), formula]
+    words = ["groud", command, *map(str, arguments)]
     for name, value in keywords.items():
         if value is not None:
             words += [f"--{name.replace('_', '-')}", str(value)]
