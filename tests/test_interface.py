@@ -13,7 +13,7 @@ from groud.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
 NAMES = """FitError Graph GroudError GroudWarning InputError Nowcast Result __version__ batch check
-concentration_bound fit nowcast recapture rerun sensitivity simulate solve theory validate"""
+concentration_bound fit nowcast plan recapture rerun sensitivity simulate solve theory validate"""
 OPTIONS = """data formula direction method exposure rate anchors reporting share confidence draws
 seed lambdas bounds solver id time suppressed covariates unmatched incomplete sheet encoding decimal
 date_order incidents incident_id incident_points incident_time incident_period graph graph_values
@@ -33,6 +33,7 @@ KEYWORDS = {
     "batch": "data formula by out workers scheduler",
     "validate": "data formula folds workers scheduler",
     "sensitivity": "data formula rates shares other_graph workers scheduler",
+    "plan": "result n target cost budget skip",
     "rerun": "config",
     "recapture": "data lists count id graph confidence",
     "nowcast": "reports id date report_date count cumulative as_of max_delay period graph",

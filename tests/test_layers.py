@@ -27,8 +27,8 @@ LAYERS = [
     {"calibrated", "paper"},
     {"nowcasting"},
     {"api"},
-    {"simulation", "batching", "capture"},
-    {"validation", "demo"},
+    {"simulation", "simulated_delays", "batching", "capture"},
+    {"validation", "planning", "demo"},
     {"cli"},
     {"__main__", "__init__"},
 ]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from groud.nowcasting.run import nowcast
     from groud.paper.api import solve
     from groud.paper.theory import concentration_bound, theory
+    from groud.planning.plan import plan
     from groud.results.result import Result
     from groud.simulation import simulate
     from groud.validation.sensitivity import sensitivity
@@ -33,6 +34,7 @@ _HOMES = {
     "concentration_bound": "paper.theory",
     "fit": "api",
     "nowcast": "nowcasting.run",
+    "plan": "planning.plan",
     "recapture": "capture.api",
     "rerun": "api",
     "sensitivity": "validation.sensitivity",
@@ -56,6 +58,7 @@ __all__ = [
     "concentration_bound",
     "fit",
     "nowcast",
+    "plan",
     "recapture",
     "rerun",
     "sensitivity",

@@ -32,12 +32,12 @@ class Findings:
 
 @dataclass(frozen=True)
 class Study:
-    """A validation or a sensitivity analysis."""
+    """A validation, a sensitivity analysis, a plan of audits or a backtest."""
 
     title: str
     verdict: str  # plain sentences, with a line for each question that it answers
     method: str  # how it was done
-    table: pd.DataFrame  # one row per method or scenario; any counts are grand totals
+    table: pd.DataFrame  # one row per method, scenario or audit; any counts are grand totals
     areas: pd.DataFrame | None = None  # one row per area; keys first
     count_columns: tuple[str, ...] = ()  # the columns of either table that hold counts
     code: str = ""  # the verdict as a stable word, for scripts

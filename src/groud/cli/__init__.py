@@ -20,6 +20,7 @@ COMMANDS = (
     "graph",
     "validate",
     "sensitivity",
+    "plan",
     "simulate",
     "batch",
     "recapture",

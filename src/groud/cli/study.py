@@ -1,4 +1,4 @@
-"""What `groud validate` and `groud sensitivity` have in common."""
+"""What the commands that study a fit have in common."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated

@@ -158,6 +158,10 @@ def screen_study(study: Study, problem: Problem, rule: Withholding) -> Study:
     table, areas = study.table, study.areas
     if rule.left_out.any():  # a grand total here, less the published one, is the rows left out
         table = table.drop(columns=list(study.count_columns), errors="ignore")
+    if problem.id_column in table and rule.hidden.any():  # a plan: its areas stay, without figures
+        shown = np.asarray(problem.graph.ids)[_on_show(problem, rule)]
+        figures = table.select_dtypes(float)
+        table = table.assign(**figures.where(table[problem.id_column].isin(shown), axis=0))
     if areas is not None:
         areas = areas[~_about_hidden_rows(areas, problem, rule)]
     notices = screen_notices(study.notices, problem, rule)

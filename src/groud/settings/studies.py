@@ -1,10 +1,26 @@
-"""Options of `batch`, `validate` and `sensitivity`, beyond those of a fit."""
+"""Options of `batch`, `validate`, `sensitivity` and `plan`, beyond those of a fit."""
 
+import math
+import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from groud.errors import InputError
-from groud.settings.option import Options, Parser, number, option, sources, text, whole
+from groud.settings.option import (
+    Options,
+    Parser,
+    choice,
+    names,
+    number,
+    option,
+    source,
+    sources,
+    text,
+    whole,
+)
+
+MOST_AUDITS = 1000
 
 
 def _numbers(accept: Parser, wanted: str) -> Parser:
@@ -67,3 +83,44 @@ class SensitivityOptions(WorkerOptions):
     other_graph: tuple[Any, ...] = option(
         (), sources, "Another neighbour file to try.", form="many"
     )
+
+
+def _amount(value: Any) -> float:
+    if not 0 <= (parsed := number(value)) < math.inf:
+        raise ValueError("give a number that is not negative.")
+    return parsed
+
+
+def _cost(value: Any) -> Any:
+    is_number = isinstance(value, str) and value.lstrip("-").replace(".", "", 1).isdecimal()
+    return _amount(value) if is_number or isinstance(value, numbers.Real) else source(value)
+
+
+def _ids(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, str):
+        return names(value)
+    return tuple(value) if isinstance(value, Iterable) else (value,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions(Options):
+    n: int | None = option(
+        None, whole(1, MOST_AUDITS), "Most areas to audit. Default: 10, or what --budget pays for."
+    )
+    target: str = option(
+        "total", choice("total", "areas"), "Whose intervals to narrow: total (default) or areas."
+    )
+    cost: Any = option(
+        None,
+        _cost,
+        "Cost of each audit: a column of the data, a table of the id and cost, or a number.",
+    )
+    budget: float | None = option(None, _amount, "Most that the audits may cost together.")
+    skip: tuple[Any, ...] = option(
+        (), _ids, "Ids of areas that cannot be audited, with commas between."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.budget is not None and self.cost is None:
+            raise InputError("A budget needs --cost. To limit the number of audits, give --n.")

@@ -1,0 +1,31 @@
+"""`groud plan`."""
+
+from typing import TYPE_CHECKING, Any
+
+from groud.cli.flags import Config, Data, FitFlags, Formula, flags_for, given, read_settings
+from groud.cli.study import Out, run_study
+from groud.settings import Settings
+from groud.settings.studies import PlanOptions
+
+if TYPE_CHECKING:
+    OwnFlags = Any
+else:
+    OwnFlags = flags_for({"Plan": PlanOptions})
+
+
+def command(
+    data: Data = None,
+    formula: Formula = None,
+    *,
+    out: Out = None,
+    config: Config = None,
+    own: OwnFlags = None,
+    flags: FitFlags = None,
+) -> int:
+    """Choose the areas to audit next, and say how much narrower the intervals should be."""
+    options = PlanOptions(**given(own))
+    settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
+
+    from groud.planning.plan import plan_for
+
+    return run_study(lambda result: plan_for(result, options), settings, about_config, out)
