@@ -154,6 +154,7 @@ def test_the_command_writes_a_folder_that_repeats(run, reports, line, tmp_path, 
 
 def test_a_run_from_objects_repeats(now, tmp_path):
     now.save(tmp_path, totals_by="side", formats="xlsx,parquet", save_draws=True, keep="name")
+    assert np.array_equal(now.to_xarray().posterior["true_count"][0], now.draws)
     again = groud.rerun(tmp_path)
     assert np.array_equal(again.draws, now.draws)
     assert "side" in pd.read_csv(tmp_path / "totals_side.csv")

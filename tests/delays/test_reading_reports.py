@@ -60,6 +60,19 @@ def test_a_gzipped_file_with_times_of_day(reports, read, tmp_path):
         read(path)
 
 
+def test_as_of_may_be_spelled_as_the_report_dates_are(reports, read):
+    american = {
+        it: pd.to_datetime(reports[it]).dt.strftime("%m/%d/%Y") for it in ("date", "report_date")
+    }
+    for as_of in ("02/01/2024", "2024-02-01", np.datetime64("2024-02-01")):
+        assert read(reports.assign(**american), as_of=as_of).problem.periods[-1] == "2024-02-01"
+
+
+def test_groups_reported_on_one_day_are_not_taken_for_running_totals(reports, read):
+    known = read(reports.assign(report_date=reports["date"]))
+    assert known.triangle.increments[..., 0].sum() == reports["count"].sum()
+
+
 def test_removals_are_data_and_a_total_carries_over_absent_releases(reports, read):
     reports.loc[len(reports)] = ["01", "2024-02-01", "2024-02-04", -9]
     netted = reports.groupby(["id", "date", "report_date"], as_index=False).sum()
@@ -185,9 +198,12 @@ def test_a_day_without_a_release_is_told_from_a_quiet_one(reports, make_reports,
     assert np.flatnonzero(~known.triangle.released).tolist() == [31]
     assert said(known, "no-release").level == "note"
     assert said(read(reports, as_of="2024-02-10"), "no-release").level == "warning"
+    stale = read(reports, as_of="2024-02-21", max_delay=14)
+    assert not stale.triangle.released[-12:].any()
     rare = make_reports(mean=0.2)
     assert rare["report_date"].nunique() < 30
     assert read(rare).triangle.released.all()
+    assert said(read(rare, as_of="2024-03-01"), "reports-stopped")
 
 
 def test_a_backlog_teaches_nothing_about_delays(reports, read):

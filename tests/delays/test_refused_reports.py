@@ -62,7 +62,17 @@ def same(reports):
         (same, {"as_of": "today"}, "give a date such as"),
         (same, {"as_of": "2024-02"}, "--as-of cannot be '2024-02'"),
         (same, {"as_of": "2023-12-01"}, r"Nothing had been reported by 2023-12-01.*rows 1, "),
-        (same, {"as_of": "2024-03-01"}, "The last report is of 2024-02-09"),
+        (same, {"as_of": "2024-03-01"}, "for 20 days before.*last report is of 2024-02-09"),
+        (
+            lambda it: it.assign(report_date=it["report_date"].mask(it.index == 4, "2024-08-02")),
+            {},
+            r"last report is of 2024-08-02 \(the reports row 5\)",
+        ),
+        (
+            lambda it: it.query("id != '04'").assign(n=9),
+            {"exposure": "n", "graph": "line"},
+            "No report so far gives 'n' for 1 area: 04.*--covariates",
+        ),
         (same, {"as_of": "2024-01-04"}, r"too short. It covers 4 days.*rows 1, 2.* needs 6"),
         (same, {"max_delay": 60}, "lower --max-delay to 37"),
         (same, {"cumulative": True}, "looks like increments.*dwindle.*rows"),

@@ -22,7 +22,7 @@ _SAMPLE = ("chain", "draw")
 
 
 def to_datatree(problem: Problem, outcome: Outcome) -> DataTree:
-    if outcome.parameters is None:
+    if outcome.posterior is None:
         raise InputError('The paper method has no draws. Fit with method="calibrated".')
     try:
         from xarray import Dataset, DataTree
@@ -37,7 +37,7 @@ def to_datatree(problem: Problem, outcome: Outcome) -> DataTree:
         for name, values in _gathered(problem, outcome).items()
     }
     labels: dict[str, Any] = {"chain": [0], "draw": np.arange(draws)}
-    for parameter in outcome.parameters():
+    for parameter in outcome.parameters() if outcome.parameters else ():
         values = parameter.draws.T[None].astype(float)
         variables[parameter.name] = ((*_SAMPLE, parameter.dimension), values)
         labels[parameter.dimension] = parameter.labels

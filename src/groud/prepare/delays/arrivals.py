@@ -4,6 +4,7 @@ Nothing is concluded here from the rows together, since that would let later rep
 earlier nowcast. `panel.cut` does it, from the rows known by then.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -142,21 +143,22 @@ def read_arrivals(settings: NowcastSettings) -> Arrivals:
 
 def read_as_of(arrivals: Arrivals, settings: NowcastSettings) -> int:
     """The last day that `--as-of` covers."""
-    cell = read_table(pd.DataFrame({"as_of": [settings.as_of]}))
-    weeks = settings.weeks
     named = [it.day.max() for it in (arrivals.report_dates, arrivals.dates) if it.are_weeks]
     if named and weekday_of(named[0]) == SUNDAY:
-        weeks = "mmwr"
-    try:
-        span = event_dates(cell, "as_of", "", replace(settings, weeks=weeks), Log())[2].spans[0]
-    except InputError:
-        span = None
-    if span is None or span.last is None or span.kind not in ("day", "week"):
-        raise InputError(
-            f"--as-of cannot be {settings.as_of!r}: give a date such as 2024-03-31, or a week "
-            "such as 2024-W13."
-        )
-    return span.last.toordinal()
+        settings = replace(settings, weeks="mmwr")
+    column = arrivals.report_dates.column
+    # What is unclear alone, such as 01/12/2024 or 202410, is read as the report dates are.
+    for others in ((), arrivals.table.text(column).unique()):
+        cells = read_table(pd.DataFrame({column: [settings.as_of, *others]}))
+        with suppress(InputError):
+            read = event_dates(cells, column, "", settings, Log(), lenient=True)[2]
+            last = read.spans[read.of_row[0]].last
+            if last and read.of_row[0] >= 0 and read.kind in ("day", "week"):
+                return int(last.toordinal())
+    raise InputError(
+        f"--as-of cannot be {settings.as_of!r}: give a date such as 2024-03-31, or a week such as "
+        "2024-W13."
+    )
 
 
 def _lacks_date(table: Table) -> bool:

@@ -15,6 +15,7 @@ _FEWEST_COMPLETE = 3  # periods whose reports are all in
 # complete periods that it takes to learn them well.
 _LONGEST = {"day": 180, "week": 52}
 _LOOK_BACK = {"day": 365, "week": 104}
+_USUAL_PAUSE = {"day": 7, "week": 2}  # between releases
 _ENOUGH_COMPLETE = {"day": 14, "week": 8}
 
 
@@ -76,20 +77,33 @@ def check_history(
             f"--max-delay of {max_delay} needs {max_delay + _FEWEST_COMPLETE}. Add earlier releases"
             + (f", or lower --max-delay to {most} or less." if most > 0 else ".")
         )
-    since = int((placed.event + placed.delay).max())
-    if len(timeline) - 1 - since > max_delay and not placed.released(len(timeline))[since:].all():
-        last = arrivals.known_on == arrivals.known_on.max()
-        raise InputError(
-            f"The last report is of {iso(arrivals.known_on.max())} ({table.place(last)}), more "
-            f"than --max-delay before {iso(timeline.as_of)}, so nothing tells of the dates to "
-            "estimate. Give an earlier --as-of, or add the later reports."
-        )
+    _check_silence(arrivals, timeline, placed, max_delay, log)
     if complete < _ENOUGH_COMPLETE[timeline.period]:
         log.warn(
             "history-short",
             f"Only {timeline.length(complete)} can be followed for all of --max-delay, so the "
             "delays are poorly known, and the intervals may be too narrow.",
         )
+
+
+def _check_silence(
+    arrivals: Arrivals, timeline: Timeline, placed: Placed, max_delay: int, log: Log
+) -> None:
+    """A long time without reports at the end: the file is stale, or its last date mistyped."""
+    end, known, released = len(timeline) - 1, arrivals.known_on, placed.released(timeline)
+    before = np.flatnonzero(placed.reports(timeline)[:-1])
+    if not len(before) or end - before[-1] <= max(max_delay, _USUAL_PAUSE[timeline.period]):
+        return
+    last = f"{iso(known.max())} ({arrivals.table.place(known == known.max())})"
+    silence = timeline.length(end - 1 - int(before[-1]))
+    fact = f"Nothing was reported for {silence} before {iso(timeline.as_of)}."
+    if not released[-2]:
+        raise InputError(
+            f"{fact} That is too long to tell anything of the dates to estimate. The last report "
+            f"is of {last}. Mend it if it is mistyped, give an earlier --as-of, or add the "
+            "missing releases."
+        )
+    log.warn("reports-stopped", f"{fact} They were taken to have had no cases to report.")
 
 
 def _share_known(timeline: Timeline, placed: Placed, longest: int) -> Floats:

@@ -28,22 +28,25 @@ def increments_of(
     day, known = arrivals.dates.day, arrivals.known_on
     order = np.lexsort((amounts, known, day, series))
     starts = np.append(True, (np.diff(series[order]) != 0) | (np.diff(day[order]) != 0))
-    rising, falling = _shapes(amounts[order], starts, day[order] <= np.median(day))
+    releases = starts | np.append(True, np.diff(known[order]) != 0)
+    # Rows of one release may be groups that no option names, so their sum shows the shape.
+    rows, sums = order[releases], np.add.reduceat(amounts[order], np.flatnonzero(releases))
+    rising, falling = _shapes(sums, starts[releases], day[rows] <= np.median(day))
     if not cumulative:
         if rising is not None:
             raise InputError(
                 f"Column {column!r} looks like running totals: a date's counts grow from report "
-                f"to report, and stay up, as in {table.quote(order[rising], column)}. Pass "
+                f"to report, and stay up, as in {table.quote(rows[rising], column)}. Pass "
                 "--cumulative if each is all that was known by then, or --no-cumulative "
                 "(cumulative=False) if each is what was added."
             )
         return amounts
     if (negative := amounts < 0).any() or falling is not None:
-        rows = negative if falling is None else order[falling]
+        shown = negative if falling is None else rows[falling]
         sign = "some are negative" if falling is None else "a date's counts dwindle"
         raise InputError(
             f"Column {column!r} looks like increments, not running totals: {sign}, as in "
-            f"{table.quote(rows, column)}. Leave out --cumulative."
+            f"{table.quote(shown, column)}. Leave out --cumulative."
         )
 
     def name_of(row: int) -> str:
@@ -51,7 +54,7 @@ def increments_of(
         return f"{ids[row]}{stratum} on {iso(day[row])} as reported on {iso(known[row])}"
 
     release = np.empty(len(order), dtype=np.int64)
-    release[order] = np.cumsum(starts | np.append(True, np.diff(known[order]) != 0))
+    release[order] = np.cumsum(releases)
     advice = "A running total has one. If the rows are areas or groups, name them: --id, --strata."
     refuse_repeats(table, np.where(series < 0, -1, release), name_of, advice)
     added = np.empty(len(order))

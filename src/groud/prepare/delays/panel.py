@@ -24,7 +24,7 @@ from groud.prepare.periods import Periods
 from groud.prepare.problem import Problem, Stratum, combined
 from groud.prepare.rows import keyed_rows
 from groud.prepare.spellings import Reading
-from groud.prepare.strata import only, read_stratum
+from groud.prepare.strata import level_of, only, read_stratum
 from groud.settings.delays import NowcastSettings
 
 MOST_TRIANGLE_CELLS = 100_000_000  # areas × strata × dates × delays
@@ -33,7 +33,6 @@ MOST_RESULT_ROWS = 1_000_000
 # every incomplete one; and the fewest in all, enough to see a trend.
 _COMPLETE_SHOWN = {"day": 7, "week": 4}
 _FEWEST_SHOWN = {"day": 28, "week": 12}
-_SITE = " site"  # no column of a user's starts with a space
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
     dates = min(max(history_wanted(max_delay, timeline.daily), shown), len(timeline))
     sites = len(areas.ids) * prod(len(it.levels) for it in strata)
     _check_size(sites, shown, dates, max_delay, bool(strata))
-    released = placed.released(len(timeline))[-dates:]
+    released = placed.released(timeline)[-dates:]
     say_releases(timeline, released[-shown:], log)
 
     period = placed.event - (len(timeline) - shown)
@@ -71,11 +70,9 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
     _doubt_negative(arrivals.table, counts, cell, log)
     problem = _problem(arrivals, areas, strata, timeline, np.maximum(counts, 0), settings, log)
 
-    series = np.full(sites + 1, -1)
     levels = prod(len(it.levels) for it in problem.strata)
-    series[problem.table[_SITE]] = problem.series
     shape = (len(problem.graph.ids), levels, dates, max_delay + 1)
-    increments = _increments(series[site], placed, len(timeline) - dates, shape)
+    increments = _increments(_series(problem, areas, strata), placed, len(timeline) - dates, shape)
     if not increments.sum() > 0:
         raise InputError(
             f"There is no case from {timeline.label(len(timeline) - dates)} to {iso(as_of)} that "
@@ -83,7 +80,6 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
             "delays. Check --as-of and --max-delay."
         )
     weekday = weekday_of(timeline.days[-dates:]) if timeline.daily else None
-    problem = replace(problem, table=problem.table.drop(columns=_SITE))
     return Cut(problem, Triangle(increments, released, weekday, shown), timeline, beyond)
 
 
@@ -146,7 +142,7 @@ def _problem(
     table = replace(sites, marks={c: m for c, m in sites.marks.items() if c in sites.frame})
     table = table.take(site).with_column(time, _as_given(arrivals, periods)[period])
     # A fit refuses counts that are all zero. A nowcast has earlier dates to learn from.
-    table = table.with_column(count, counts + (not counts.any())).with_column(_SITE, site)
+    table = table.with_column(count, counts + (not counts.any()))
     for extra in arrivals.covariates:
         table = join_covariates(table, extra, arrivals.id_column, (time, periods), settings, log)
     inputs = Inputs(
@@ -183,6 +179,17 @@ def _as_given(arrivals: Arrivals, periods: Periods) -> pd.Index:
     if pd.api.types.infer_dtype(given) == "date":
         return pd.Index(pd.to_datetime(labels).date)
     return labels
+
+
+def _series(problem: Problem, areas: Areas, strata: tuple[Stratum, ...]) -> Ints:
+    """Each report's area and stratum as the problem numbers them, or -1 if it left them out."""
+    node = np.append(pd.Index(problem.graph.ids).get_indexer(areas.ids), -1)[areas.of_row]
+    renumbered = tuple(
+        replace(theirs, of_row=level_of(theirs, pd.Series(ours.levels))[ours.of_row])
+        for ours, theirs in zip(strata, problem.strata, strict=True)
+    )
+    series = combined(renumbered, node)
+    return np.where(np.isin(series, problem.series), series, -1)
 
 
 def _increments(series: Ints, placed: Placed, start: int, shape: tuple[int, ...]) -> Floats:

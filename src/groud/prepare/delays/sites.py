@@ -94,6 +94,8 @@ def site_table(
             found = _rows_of_values(table, column, keys, fold(column) in needed)
             if found is not None:
                 columns[column] = _picked(table.frame[column], found)
+                if fold(column) == fold(settings.exposure) and settings.incomplete is None:
+                    _refuse_lacking(column, np.unique(area[found < 0]), areas.ids)
     frame = pd.DataFrame({name: it.reset_index(drop=True) for name, it in columns.items()})
     lines = np.append(table.origin.lines, 0)[_first_of(site, len(area))]
     return replace(table, frame=frame, origin=replace(table.origin, lines=lines), footer=None)
@@ -127,6 +129,15 @@ def _rows_of_values(
             "--strata. If it changes over time, give it by date in --covariates."
         )
     return None
+
+
+def _refuse_lacking(column: str, lacking: Ints, ids: list[str]) -> None:
+    if len(lacking):
+        raise InputError(
+            f"No report so far gives {column!r} for {counted(len(lacking), 'area')}: "
+            f"{name_some(ids[at] for at in lacking)}. Give the exposure of every area and stratum "
+            "in a table of its own, with --covariates."
+        )
 
 
 def _picked(values: pd.Series, rows: Ints) -> pd.Series:

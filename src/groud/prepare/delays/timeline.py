@@ -5,7 +5,6 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import uniform_filter1d
 
 from groud.arrays import Bools, Floats, Ints
 from groud.errors import InputError, counted, name_some
@@ -16,9 +15,9 @@ from groud.prepare.log import Log, reported_cases
 from groud.prepare.periods import first_weekday
 from groud.settings.delays import NowcastSettings
 
-# A period without a report had no release if those around it average this many. With fewer,
-# chance alone would often leave one empty.
-_BUSY, _AROUND = 5, 15
+# Periods without a report had no release if so many before them average this many reports. With
+# fewer, chance or the end of an outbreak would often leave one empty.
+_BUSY, _BEFORE = 10, {"day": 7, "week": 3}
 # Daily events are this many dates in a row exactly a week apart only if they were counted weekly.
 _WEEKLY_RUN, _WEEKLY_IN_AREA = 6, 8
 _SHORTEST_MONTH = 28
@@ -61,10 +60,16 @@ class Placed:
     delay: Ints
     added: Floats
 
-    def released(self, periods: int) -> Bools:
-        on = (self.event + self.delay)[self.added != 0]
-        reports = np.bincount(on[on >= 0], np.abs(self.added[self.added != 0][on >= 0]), periods)
-        return np.asarray((reports > 0) | (uniform_filter1d(reports, _AROUND) < _BUSY))
+    def reports(self, timeline: Timeline) -> Floats:
+        """How many cases were added or removed in each period."""
+        on = self.event + self.delay
+        return np.bincount(on[on >= 0], np.abs(self.added[on >= 0]), len(timeline)).astype(float)
+
+    def released(self, timeline: Timeline) -> Bools:
+        reports, before = self.reports(timeline), _BEFORE[timeline.period]
+        usual = np.convolve(reports, np.ones(before) / before)
+        latest = np.maximum.accumulate(np.where(reports > 0, np.arange(len(reports)), 0))
+        return np.asarray((reports > 0) | (usual[np.maximum(latest, before - 1)] < _BUSY))
 
 
 def place(
@@ -93,7 +98,8 @@ def place(
     first = max(int((event + delay).min() - delay.min()), 0)
     days = origin + step * np.arange(first, last + 1)
     timeline = Timeline(period, as_of, days, dates.are_weeks, ends_after)
-    if (ahead := int(days[-1]) + ends_after - as_of) > 0:
+    # Report dates on the weeks' first days name whole weeks, as the events' dates do.
+    if (ahead := int(days[-1]) + ends_after - as_of) > 0 and ((known - origin) % 7).any():
         log.note(
             "week-unfinished",
             f"The last week ends {counted(ahead, 'day')} after the as-of date. Its estimate is for "
