@@ -15,7 +15,6 @@ Direction: TypeAlias = Literal["under", "over", "both"]
 
 SIDES = {"under": -1, "over": 1, "both": 0}  # the sign of the log rate
 _VALUES_AT_ONCE = 2_000_000
-DRAWN_AT_ONCE = 8_000_000  # fields are cheaper to draw many at a time
 
 
 def dense(matrix: Floats | Sparse) -> Floats:

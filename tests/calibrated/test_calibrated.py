@@ -10,6 +10,7 @@ from scipy import stats
 import groud
 from groud.api import refit
 from groud.inference import chains, counts, propagation, rates, reml
+from groud.linalg import noise
 from groud.model import icar
 
 NUMBERS = ["estimate", "lower", "upper", "rate", "rate_lower", "rate_upper", "relative_rate"]
@@ -89,7 +90,7 @@ def test_a_range_is_reproduced_and_a_wider_one_widens_intervals(world):
     middle = RATES[world.options.direction]
     widths = []
     for factor in (1.02, 1.3):
-        result = fit(world, rate=(middle / factor, middle * factor), draws=1000)
+        result = fit(world, rate=(middle / factor, middle * factor), draws=3000)
         total = result.totals().iloc[0]
         assert total["rate_lower"] == pytest.approx(middle / factor, rel=0.01)
         assert total["rate_upper"] == pytest.approx(middle * factor, rel=0.01)
@@ -204,6 +205,7 @@ def test_the_paths_for_large_maps_agree_with_the_exact_one(world, monkeypatch):
     exact = fit(world, anchors=world.anchors, draws=1000)
     monkeypatch.setattr(icar, "factorises_cheaply", lambda matrix: False)
     monkeypatch.setattr(counts, "POOL_VALUES", 1)
+    monkeypatch.setattr(noise, "HALVED_FROM", 7999)
     monkeypatch.setattr(rates, "CACHE_VALUES", 1)
     monkeypatch.setattr(rates, "BLOCK_VALUES", 30_000)
     large = fit(world, anchors=world.anchors, draws=1000)
@@ -243,9 +245,9 @@ def test_implausible_results_and_idle_options_warn(sparse_world):
 
 
 def test_too_many_periods_are_refused():
-    areas = pd.DataFrame([(id, t, 5) for id in "ab" for t in range(601)], columns=["id", "t", "y"])
+    areas = pd.DataFrame([(id, t, 5) for id in "ab" for t in range(2001)], columns=["id", "t", "y"])
     graph = groud.Graph.from_matrix([[0, 1], [1, 0]], ids=["a", "b"])
-    with pytest.raises(groud.InputError, match="601 periods are too many"):
+    with pytest.raises(groud.InputError, match="2,001 periods are too many"):
         groud.fit(areas, "y ~ 1", direction="under", id="id", time="t", graph=graph)
 
 

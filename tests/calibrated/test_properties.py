@@ -60,7 +60,7 @@ def test_empty_evidence_changes_nothing(direction, seed, key, given):
     world = world_of(direction, seed)
     others = [world.anchors] if given == "audits" else []
     options = {"rate": (0.95 * world.rate, 1.05 * world.rate)} if given == "rate" else {}
-    options |= {"direction": direction, "reporting": "x"}
+    options |= {"direction": direction, "reporting": "x", "seed": seed}
     ends = {"under": (0.001, 1), "over": (1, 1000), "both": (0.001, 1000)}[direction]
     empty = world.areas[[key]][-1:].assign(
         rate=np.sqrt(np.prod(ends)), lower=ends[0], upper=ends[1]

@@ -1,16 +1,19 @@
 """The sparse posterior against the textbook formulas on dense covariance matrices."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy import linalg, sparse, stats
 
 from groud.inference.latent import LatentModel, LatentPosterior
+from groud.inference.scores import fit_and_information, probe
 from groud.model import icar
 from groud.model.counts import CountModel
 from groud.model.covariates import Covariates
 from groud.model.effects import Effect
 from groud.model.icar import Icar
-from groud.model.index import Index, random_walk
+from groud.model.index import Index, exchangeable, random_walk
 
 PARTS = [slice(0, 9), slice(9, 12)]  # node 12 is an island
 
@@ -34,7 +37,9 @@ def dense_field():
 
 
 def walk(positions):
-    """A random walk written directly: Brownian covariance, centred and scaled."""
+    """Brownian covariance, or for a number of levels an exchangeable one, centred and scaled."""
+    if isinstance(positions, int):
+        return (np.eye(positions) - 1 / positions) * positions / (positions - 1)
     centre = np.eye(len(positions)) - 1 / len(positions)
     covariance = centre @ np.minimum.outer(positions, positions) @ centre
     return covariance / np.diag(covariance).mean()
@@ -42,13 +47,17 @@ def walk(positions):
 
 class Case:
     def __init__(self, positions, direct=True, broad=None):
-        """`positions` has those of each axis."""
-        rng, shape = np.random.default_rng(3), [13, *map(len, positions)]
-        cells = np.delete(np.arange(np.prod(shape)), [5, 20] if positions else [])
+        """`positions` has those of each axis, or the number of levels of one without an order."""
+        rng, shape = np.random.default_rng(3), [13, *(len(walk(it)) for it in positions)]
+        cells = np.arange(np.prod(shape))
+        if positions:  # two rows are absent, and so is an area
+            cells = np.setdiff1d(cells[cells // np.prod(shape[1:]) != 7], [5, 20])
         area, *levels = np.unravel_index(cells, shape)
         axes = [
-            random_walk(f"axis {at}", level, np.array(positions[at], float), broad)
-            for at, level in enumerate(levels)
+            exchangeable(f"axis {at}", level, given)
+            if isinstance(given, int)
+            else random_walk(f"axis {at}", level, np.array(given, float), broad)
+            for at, (level, given) in enumerate(zip(levels, positions, strict=True))
         ]
         self.index, field = Index(area, 13, tuple(axes)), Icar(sparse.csr_array(adjacency()))
         field.direct = direct
@@ -65,7 +74,7 @@ class Case:
 
         spaces = [dense_field()[np.ix_(area, area)], np.equal.outer(area, area)]
         walks = [walk(it)[np.ix_(at, at)] for it, at in zip(positions, levels, strict=True)]
-        crossed = [walks[0] * walks[1]] if len(axes) > 1 else []
+        crossed = [one * other for one, other in combinations(walks, 2)]
         self.kernels = [space * along for along in [1, *walks] for space in spaces]
         self.kernels += (
             [np.eye(len(cells))] * bool(axes) + walks + crossed + [np.equal.outer(group, group)]
@@ -88,7 +97,15 @@ PERIODS, AGES = [0, 1, 3, 4], [0, 1]
 
 
 @pytest.fixture(
-    params=[([], True), ([], False), ([PERIODS], True), ([PERIODS], False), ([PERIODS, AGES], True)]
+    params=[
+        ([], True),
+        ([], False),
+        ([PERIODS], True),
+        ([PERIODS], False),
+        ([3], True),
+        ([AGES, PERIODS], True),
+        ([AGES, 3, 2], True),
+    ]
 )
 def case(request):
     return Case(*request.param)
@@ -96,9 +113,10 @@ def case(request):
 
 def test_a_smooth_field_may_vary_along_the_broad_eigenvectors_only():
     case = Case([PERIODS], broad=1)
-    vector, variance = case.index.eigenvectors[case.index.cell, 1], case.index.axes[0].variances[1]
+    (axis,) = case.index.axes
+    vector, variance = axis.eigenvectors[axis.level, 1], axis.variances[1]
     case.kernels[2] = case.kernels[0] * variance * np.outer(vector, vector)
-    assert len(case.model.smooth_along) == 2
+    assert len(case.model.smooth.numbers) == 2
     test_mean_draws_and_variances(case)
     test_score_of_the_sds_matches_finite_differences(case)
 
@@ -132,16 +150,17 @@ def test_mean_draws_and_variances(case):
     np.testing.assert_allclose(posterior.predictor(), gain @ case.observed, atol=1e-4)
 
     noise = posterior.deviations(np.random.default_rng(0), 3000)
-    draws = index.to_rows(case.model.design @ noise.fixed + noise.smooth + noise.local)
+    shared = noise.shared.reshape(-1, index.cells, 3000).sum(axis=0)
+    draws = index.to_rows(case.model.design @ noise.fixed + shared) + noise.smooth + noise.local
     scale = np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
     assert np.abs((np.cov(draws) - covariance) / scale).max() < 0.1
-    variance, _ = posterior.probe(np.random.default_rng(0), 3000)
+    variance, _ = probe(posterior, np.random.default_rng(0), 3000)
     np.testing.assert_allclose(variance, np.diag(covariance), rtol=0.08)
 
 
 def test_score_of_the_sds_matches_finite_differences(case):
     posterior = case.posterior(case.sds)
-    score = posterior.fit_and_information()[0] - posterior.probe(np.random.default_rng(1), 4000)[1]
+    score = fit_and_information(posterior)[0] - probe(posterior, np.random.default_rng(1), 4000)[1]
     nudges = np.exp(1e-5 * np.eye(len(case.sds)))
     slopes = [case.log_evidence(case.sds * by) - case.log_evidence(case.sds / by) for by in nudges]
     assert np.abs(score).max() > 1

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from scipy import linalg, sparse
 from scipy.spatial import Delaunay, KDTree
 
+from groud.linalg import triangular
 from groud.linalg.centred import CentredSystem, factorises_cheaply
 from groud.linalg.cg import conjugate_gradients
 
@@ -43,3 +45,21 @@ def test_maps_are_factorised_and_feature_graphs_are_not():
     nearest = KDTree(features).query(features, 10)[1]
     links = sparse.csr_array((np.ones(nearest.size), nearest.ravel(), 10 * np.arange(12_001)))
     assert not factorises_cheaply(links + links.T)
+
+
+@pytest.mark.parametrize("way", ["kept", "in runs", "without the kernel"])
+def test_a_factor_solves_as_the_dense_matrix_does(way, monkeypatch):
+    assert triangular._kernel_substitutes(), "this SciPy would make large fits slow"
+    if way == "in runs":
+        monkeypatch.setattr(triangular, "_RUN_ENTRIES", 5)
+    if way == "without the kernel":
+        monkeypatch.setattr(triangular, "_kernel_substitutes", lambda: False)
+    rng = np.random.default_rng(3)
+    lower = np.tril(rng.normal(0, 0.3, (30, 30)) * (rng.random((30, 30)) < 0.3), -1)
+    lower[:, 0] = 0
+    pivots, rhs, unit = rng.uniform(1, 3, 30), rng.normal(size=(30, 9)), lower + np.eye(30)
+    factor = triangular.Factor(sparse.csc_array(lower), pivots)
+    for kind, error in [(np.float64, 1e-12), (np.float32, 1e-4)]:
+        solution = factor.solve_reversed(rhs.astype(kind))[::-1]
+        assert solution.dtype == kind
+        np.testing.assert_allclose(unit * pivots @ unit.T @ solution, rhs, atol=error)

@@ -21,8 +21,9 @@ from groud.model.proxy import Proxy
 from groud.prepare.problem import Anchor, Break, Problem
 from groud.settings.model import with_centre
 
-MOST_PANEL_VALUES = 100_000_000  # areas × cells²: each area has a dense block over its cells
-MOST_CELLS = 600
+MOST_LEVELS, MOST_CELLS = 2000, 5000  # of one axis, and of all: what areas share is dense in them
+MOST_PANEL_ROWS = 10_000_000
+MOST_DESIGN_VALUES = 200_000_000  # rows × the coefficients of a panel's regressions
 MOST_STEPS = 2000
 PROXY_LEVEL = "the proxy with its ratio"
 _DOMINANT = 0.5  # of the reports
@@ -54,19 +55,31 @@ def count_model(problem: Problem) -> CountModel:
 
 def _check_size(problem: Problem) -> None:
     areas, periods = len(problem.graph.ids), len(problem.period_times)
-    strata = math.prod(len(stratum.levels) for stratum in problem.strata)
-    if periods * strata > MOST_CELLS or areas * (periods * strata) ** 2 > MOST_PANEL_VALUES:
+    levels = [max(periods, 1), *(len(stratum.levels) for stratum in problem.strata)]
+    cells, strata = math.prod(levels), math.prod(levels[1:])
+    if cells > 1 and (
+        max(levels) > MOST_LEVELS or cells > MOST_CELLS or areas * cells > MOST_PANEL_ROWS
+    ):
         sizes = [counted(periods, "period")] * (periods > 1) + [f"{strata:,} strata"] * (strata > 1)
         raise InputError(
             f"{areas:,} areas over {' and '.join(sizes)} are too many for one fit: the limits are "
-            f"{MOST_CELLS} for periods × strata, and {MOST_PANEL_VALUES:,} for areas × the square "
-            "of that. Use longer periods or wider bands, or fit parts with `groud batch`."
+            f"{MOST_LEVELS:,} periods or levels of one column, {MOST_CELLS:,} for periods × "
+            f"strata, and {MOST_PANEL_ROWS:,} for areas × that. Use longer periods or wider bands, "
+            "or fit parts with `groud batch`."
         )
     steps = sum(len(np.unique(problem.node[it.rows])) + periods for it in problem.breaks)
     if steps > MOST_STEPS:
         raise InputError(
             f"The breaks have {steps:,} areas and periods between them, past the limit of "
             f"{MOST_STEPS:,}. Declare the largest only, or use --reporting (1|group:period)."
+        )
+    effects = {it.name: it for it in (*problem.design.effects, *problem.reporting.effects)}
+    units = steps + sum(len(it.levels) for it in effects.values() if it.levels is not None)
+    if cells > 1 and areas * cells * units > MOST_DESIGN_VALUES:
+        raise InputError(
+            f"The group effects and breaks have {units:,} levels between them, and with "
+            f"{areas * cells:,} rows the limit is {MOST_DESIGN_VALUES // (areas * cells):,}. Use "
+            "larger groups or longer periods, or fit parts with `groud batch`."
         )
 
 

@@ -95,7 +95,7 @@ class Conditioned:
         term, pool, size = projection.term, projection.pool, projection.pool.shape[1]
         columns = self.marginal.pools.columns(term.name, size, self.draws)
         uses = np.bincount(np.arange(size)[columns], sd, size) / self.draws
-        constant = term.mean - pool @ uses.astype(pool.dtype)
+        constant = term.mean - np.einsum("ij,j->i", pool, uses.astype(np.float32))
         seen = projection.seen[:, columns] * sd - (projection.seen @ uses)[:, None]
         return TermDraws(term.design, constant, pool, columns, _single(sd)), seen
 

@@ -2,14 +2,17 @@
 
 import hashlib
 import zlib
+from functools import partial
 
 import numpy as np
 
-from groud.arrays import DRAWN_AT_ONCE, Floats, Ints, batches
-from groud.inference.latent import Latent, LatentModel, LatentPosterior
+from groud.arrays import Floats, Ints, batches
+from groud.inference.latent import LatentModel, LatentPosterior
 from groud.inference.lattice import allot
 from groud.inference.poisson import impute
-from groud.inference.reml import learn, plausible_sds
+from groud.inference.reml import Learned, learn, plausible_sds
+from groud.linalg.noise import Piece, column_pieces, empty_pool, with_streams
+from groud.linalg.threads import for_each, in_threads
 from groud.model.counts import CountModel
 from groud.model.evidence.base import Reports
 from groud.model.pattern import Pattern
@@ -39,44 +42,34 @@ class CountsFit:
         lattice = plausible_sds(latent, learned)
         sds, weights = lattice or (learned.last.sds[None], np.ones(1))
         rng = self.stream("counts")
-        heights = [latent.design.shape[2], len(start), len(start)]
-        kinds = [np.float64, np.float32, np.float32]
-        pools = [np.empty((n, self.pool), kind) for n, kind in zip(heights, kinds, strict=True)]
-        means = [np.zeros(height) for height in heights]
-        point_of, drawn = allot(weights, self.pool), 0
-        for point, count in zip(*np.unique(point_of, return_counts=True), strict=True):
-            posterior = learned.last
-            if lattice:
-                posterior = LatentPosterior(latent, sds[point], learned.sites, learned.inflation)
-            centres = self._by_row(posterior.mean)
-            for mean, centre in zip(means, centres, strict=True):
-                mean += centre[:, 0] * (count / self.pool)
-            for part in batches(count, model.index.areas * model.index.cells, DRAWN_AT_ONCE):
-                report("Drawing", 0.4 + 0.2 * drawn / self.pool)
-                noises = self._by_row(posterior.deviations(rng, part.stop - part.start))
-                for pool, centre, noise in zip(pools, centres, noises, strict=True):
-                    np.add(
-                        noise, centre.astype(noise.dtype), out=pool[:, drawn:][:, : noise.shape[1]]
-                    )
-                drawn += part.stop - part.start
-            self.converged &= posterior.solved
-        shuffled = np.arange(self.pool)
-        if lattice:  # so that a draw's place says nothing of its standard deviations
-            shuffled = rng.permutation(self.pool)
-            pools = [np.take(pool, shuffled, axis=1) for pool in pools]
-        for pool in pools:
-            pool -= pool.mean(axis=1, keepdims=True)
+        point_of = allot(weights, self.pool)
+        # So that a draw's place says nothing of its standard deviations.
+        shuffled = rng.permutation(self.pool) if lattice else None
+        means, pools = self._draw(latent, learned, sds if lattice else None, point_of, rng, report)
+        if shuffled is not None:
+            pools, point_of = [pool.take(shuffled, axis=1) for pool in pools], point_of[shuffled]
         means[0][0] += baseline
         names = (term.name for term in latent.learned)
-        self.sd_draws = dict(zip(names, sds[point_of[shuffled]].T, strict=True))
+        self.sd_draws = dict(zip(names, sds[point_of].T, strict=True))
 
-        self.smooth, self.local = Fitted(None, means[1], pools[1]), Fitted(None, means[2], pools[2])
-        self.regressions = {
-            term.name: Fitted(term.design, means[0][units], pools[0][units])
-            for term, units in zip(latent.regressions, latent.columns, strict=True)
+        self.smooth, self.local = Fitted(None, means[2], pools[2]), Fitted(None, means[3], pools[3])
+        cells = batches(len(means[1]), 1, model.index.cells)
+        places = {
+            it.name: (0, at) for it, at in zip(latent.regressions, latent.columns, strict=True)
         }
+        places |= {it.name: (1, at) for it, at in zip(latent.common, cells, strict=True)}
+        self.regressions = {}
+        for term in model.regressions:
+            kind, units = places[term.name]
+            self.regressions[term.name] = Fitted(
+                term.design, means[kind][units], pools[kind][units]
+            )
+        fields = [
+            (it, sd**2 * it.spectrum.mean())
+            for it, sd in zip(model.fields, weights @ sds, strict=False)
+        ]
         self.smooth_sd, self.local_sd = (
-            float(np.sqrt(latent.spectrum(weights @ sds, smooth).mean()))
+            float(np.sqrt(sum(variance for it, variance in fields if bool(it.icar) == smooth)))
             for smooth in (True, False)
         )
         self.regression_mean: Floats = model.log_exposure + sum(
@@ -106,35 +99,69 @@ class CountsFit:
         """log μ for some rows and draws of the pool."""
         if not isinstance(columns, slice):
             return np.take(self.log_expected(rows), columns, axis=1)
-        total = self.smooth.deviations[rows, columns] + self.local.deviations[rows, columns]
+        fields = (part.deviations[rows, columns] for part in (self.smooth, self.local))
+        total = np.add(*fields, dtype=np.float32)
         mean = self.regression_mean[rows] + self.smooth.mean[rows] + self.local.mean[rows]
         total += mean[:, None].astype(np.float32)
         for part in self.regressions.values():
             total += at_rows(part.design, part.deviations[:, columns].astype(np.float32), rows)
         return np.asarray(np.clip(total, -60, 45, out=total))
 
-    def _by_row(self, values: Latent) -> list[Floats]:
-        index = self.model.index
-        return [values.fixed, index.to_rows(values.smooth), index.to_rows(values.local)]
+    def _draw(
+        self,
+        latent: LatentModel,
+        learned: Learned,
+        lattice: Floats | None,
+        point_of: Ints,
+        rng: np.random.Generator,
+        report: Reporter,
+    ) -> tuple[list[Floats], list[Floats]]:
+        """The means of the parts of a `Latent`, and pools of deviations from them."""
+        index, posterior = self.model.index, learned.last
+        modes = [part[:, 0] for part in posterior.mean]
+        means = [np.zeros_like(mode) for mode in modes]
+        pools: list[Floats] = [np.empty((len(modes[0]), self.pool))]
+        pools += [empty_pool(len(mode), self.pool) for mode in modes[1:]]
+        drawn = 0
+        for point, count in zip(*np.unique(point_of, return_counts=True), strict=True):
+            if lattice is not None:
+                posterior = LatentPosterior(
+                    latent, lattice[point], learned.sites, learned.inflation
+                )
+            own = [pool[:, drawn : drawn + count] for pool in pools]
+            pieces = column_pieces(rng, index.areas * index.cells, count)
+            for done in in_threads(partial(_fill, own, posterior), pieces):
+                report("Drawing", 0.4 + 0.2 * (drawn + done) / self.pool)
+            for mean, mode, centre, draws in zip(means, modes, posterior.mean, own, strict=True):
+                mean += centre[:, 0] * (count / self.pool)
+                if lattice is not None:
+                    draws += (centre - mode[:, None]).astype(draws.dtype)
+            drawn += count
+            self.converged &= posterior.pooled.solved
+        for_each(_centre, (pool[rows] for pool in pools for rows in batches(*pool.shape)))
+        return means, pools
 
     def _summarise(self, rng: np.random.Generator) -> None:
         model = self.model
-        expected = np.concatenate(
-            [
-                np.exp(self.log_expected(rows)).mean(axis=1, dtype=float)
-                for rows in batches(len(model.low), self.pool, 200_000)
-            ]
-        )
+
+        def mean_expected(rows: slice) -> Floats:
+            return np.asarray(np.exp(self.log_expected(rows)).mean(axis=1, dtype=float))
+
+        parts = batches(len(model.low), self.pool, 200_000)
+        expected = np.concatenate([*in_threads(mean_expected, parts)])
         self.imputed = np.empty((len(self.inexact), self.pool), np.float32)
         filled, variance = model.low.copy(), np.zeros(len(expected))
-        for part in batches(len(self.inexact), 16 * self.pool):
-            rows = self.inexact[part]
+
+        def fill_in(piece: Piece) -> None:
+            part, rows = piece[0], self.inexact[piece[0]]
             drawn = np.exp(self.log_expected(rows), dtype=float)
-            self.imputed[part], means = impute(model.low[rows], model.high[rows], drawn, rng)
+            self.imputed[part], means = impute(model.low[rows], model.high[rows], drawn, piece[1])
             filled[rows], variance[rows] = (
                 means.mean(axis=1),
                 self.imputed[part].var(1, dtype=float),
             )
+
+        for_each(fill_in, with_streams(rng, batches(len(self.inexact), 16 * self.pool)))
 
         # With a flat intercept the expected reports add up to the reports. Restoring that removes
         # the simulation noise from the total.
@@ -147,6 +174,18 @@ class CountsFit:
         self.regression_mean += np.log(correction)
         filled[~seen] *= correction
         self.reports = Reports(model.low, model.high, filled, expected * correction, variance)
+
+
+def _fill(pools: list[Floats], posterior: LatentPosterior, piece: Piece) -> int:
+    part, rng = piece
+    noises = posterior.deviations(rng, part.stop - part.start)
+    for pool, noise in zip(pools, noises, strict=True):
+        pool[:, part] = noise
+    return int(part.stop)
+
+
+def _centre(draws: Floats) -> None:
+    draws -= draws.mean(axis=1, keepdims=True)
 
 
 def _first_guess(model: CountModel) -> tuple[float, Floats]:

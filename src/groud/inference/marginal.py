@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from groud.arrays import Floats, Ints, Sparse, dense
+from groud.arrays import Floats, Ints, Sparse, batches, dense
 from groud.inference.pools import Pools
 from groud.inference.sites import Sites
 from groud.model import priors
@@ -53,9 +53,14 @@ def loadings_on(loadings: Sparse, design: Design, units: int) -> Floats | Sparse
 
 def seen_in(loadings: Floats | Sparse, pool: Floats) -> Floats:
     """Without copying a large pool to double precision."""
+    kind = np.result_type(pool, np.float32)
     if sparse.issparse(loadings):
-        loadings = loadings.astype(pool.dtype)
-    return np.asarray(loadings @ pool, dtype=float)
+        loadings = loadings.astype(kind)
+    if pool.dtype == kind:
+        return np.asarray(loadings @ pool, dtype=float)
+    by_unit = sparse.csc_array(loadings)
+    parts = (by_unit[:, units] @ pool[units].astype(kind) for units in batches(*pool.shape))
+    return np.asarray(sum(parts), dtype=float)
 
 
 class Marginal:

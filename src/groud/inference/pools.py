@@ -28,4 +28,5 @@ class Pools:
         counts = self.counts
         rng = counts.stream(f"prior of {term.name}")
         fits = term.units * counts.draws <= len(counts.model.index) * counts.pool
-        return term.draw(rng, counts.draws if fits else counts.pool).astype(np.float32, copy=False)
+        draws = term.draw(rng, counts.draws if fits else counts.pool)
+        return draws.astype(np.float32) if draws.dtype == np.float64 else draws

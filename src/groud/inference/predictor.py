@@ -29,7 +29,7 @@ class TermDraws:
         if isinstance(self.columns, slice):
             values = np.multiply(self.pool[units, self.columns], self.factor, dtype=np.float32)
         else:
-            values = np.take(self.pool[units], self.columns, axis=1).astype(np.float32, copy=False)
+            values = self.pool[units].astype(np.float32, copy=False).take(self.columns, axis=1)
             values *= self.factor
         if self.constant is not None:
             values += self.constant[units, None].astype(np.float32)

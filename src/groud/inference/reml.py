@@ -13,10 +13,13 @@ from groud.inference.latent import LatentModel, LatentPosterior
 from groud.inference.lattice import explore
 from groud.inference.mixture import weigh_components
 from groud.inference.poisson import match_sites
+from groud.inference.scores import fit_and_information, probe
 from groud.model.priors import TAIL_SCALES, TAIL_WEIGHTS
 from groud.progress import Reporter
 
 _MOST_ROUNDS = 200
+_SETTLED = 0.03  # the largest move of a row, in its standard deviations
+_LONGEST_STEP = 1.2  # in a log sd
 _LEAST_PRECISION = 0.04
 LATTICE_ROWS = 10_000  # beyond, the standard deviations are known well enough to fix them
 _LATTICE_VALUES = 500_000  # areas × regression columns
@@ -49,16 +52,20 @@ def learn(
         report("Learning from the counts", 0.4 * rounds / (rounds + 5))
         posterior = LatentPosterior(model, np.exp(log_sds), sites, inflation)
         # The same probes in every round make the iteration deterministic, whatever the seed.
-        variance, freedom = posterior.probe(np.random.default_rng(0), probes)
-        fit, information = posterior.fit_and_information()
+        variance, freedom = probe(posterior, np.random.default_rng(0), probes)
+        fit, information = fit_and_information(posterior)
 
         score, prior_curvature = fit - freedom, np.exp(log_sds) / model.mean_sd
         inflated = _weigh_tails(posterior, score)
         information += np.diag(np.maximum(-2 * score, 0) + prior_curvature + 0.1)
         proposed = np.linalg.solve(information, score + 1 - prior_curvature)
-        reach = np.minimum(np.where(proposed * step < 0, np.abs(step) / 2 + 1e-3, reach * 1.2), 1)
+        # On the way down it is the variance that the step is linear in.
+        proposed = np.maximum(proposed, 0) + np.log1p(2 * np.clip(proposed, -0.49, 0)) / 2
+        near = np.maximum(0.1 * np.sqrt(np.diag(np.linalg.inv(information))), 0.01)
+        # A standard deviation that turns back has its optimum within the last step.
+        reach = np.where(proposed * step < 0, np.maximum(np.abs(step) / 2, reach / 3), reach * 1.3)
+        reach = np.clip(reach, near / 2, _LONGEST_STEP)
         step = np.clip(proposed, -reach, reach)
-        uncertainty = np.sqrt(np.diag(np.linalg.inv(information)))
 
         mean = posterior.predictor()
         # The probes' noise could make a cavity's precision negative where the site dominates.
@@ -68,18 +75,18 @@ def learn(
         moves = np.abs(centre - mean) / np.sqrt(variance)
         moves += np.abs(np.log((matched[0] + cavity) / (sites[0] + cavity))) / 4
         converged = bool(
-            moves.max() < 0.03
-            and (np.abs(proposed) < np.maximum(0.1 * uncertainty, 0.01)).all()
+            moves.max() < _SETTLED
+            and (np.abs(step) < near).all()
             and np.abs(np.log(inflated / inflation)).max() < 0.1
         )
         if converged:
             break
         damping = max(damping * 0.7, 0.1) if moves.max() > unsettled else min(damping * 1.1, 1)
-        unsettled = moves.max()
+        unsettled = max(moves.max(), _SETTLED / 2)
         sites = sites + damping * (matched - sites)
         inflation = inflation * (inflated / inflation) ** (0.7 * damping)
         log_sds = log_sds + step
-    converged &= posterior.solved
+    converged &= posterior.pooled.solved
     return Learned(log_sds, information, sites, inflation, posterior, rounds, converged)
 
 
@@ -97,16 +104,16 @@ def _weigh_tails(posterior: LatentPosterior, score: Floats) -> Floats:
     """Each unit's effective inflation of variance. Replaces the heavy-tailed terms' `score`."""
     model = posterior.model
     inflation, normal = np.ones(model.design.shape[2]), model.fixed_variance(posterior.sds)
-    for at, (term, units) in enumerate(zip(model.regressions, model.columns, strict=True)):
+    for term, units in zip(model.regressions, model.columns, strict=True):
         if not term.heavy_tails:
             continue
         marginal = np.diag(posterior.fixed_covariance)[units]
         precision = np.maximum(1 / marginal - 1 / posterior.fixed_variance[units], 0)
-        shift = posterior.mean.fixed[units, 0] / marginal
+        shift = posterior.fixed[units, 0] / marginal
         variance = normal[units, None] * TAIL_SCALES**2
         _, slopes, effective = weigh_components(precision, shift, variance, np.log(TAIL_WEIGHTS))
         inflation[units] = effective / normal[units]
-        score[len(model.fields) + at - 1] = slopes.sum()
+        score[model.place[term.name]] = slopes.sum()
     return inflation
 
 

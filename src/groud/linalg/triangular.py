@@ -1,10 +1,14 @@
-"""Solves with a sparse LDLᵀ factor for many right-hand sides at once.
+"""Solves with a sparse L D Lᵀ factor, for many right-hand sides at once.
 
-Rows at one depth of the elimination tree do not depend on each other, so each depth is one sparse
-product over all the columns. With many columns that is several times faster than one by one.
+SciPy's kernel for Y += A X goes through A in order. Where Y is X itself and A is strictly lower
+triangular, that is forward substitution: compiled, over all columns at once, and free of Python's
+lock. Lᵀ is lower triangular too once its rows and columns are reversed. The kernel is not public,
+so it is tried on an example first, and a slower solver stands in if it fails.
 """
 
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
@@ -13,71 +17,74 @@ from scipy import sparse
 
 from groud.arrays import Floats, Ints, Sparse
 
+_RUN_ENTRIES = 1_000_000
+_MOST_RUNS_KEPT = 8  # a larger factor is rearranged run by run, to spare a copy of it
 
-class _Levels:
-    """The rows of a triangular matrix in runs, with values that can be replaced in place."""
-
-    def __init__(self, places: Sparse, bounds: Ints, kind: Any) -> None:
-        """The entries of `places` are 1 more than where their values will be found."""
-        self._places = places.data - 1
-        self._values = np.empty(places.nnz, kind)
-        self.runs = []
-        for first, last in pairwise(bounds.tolist()):
-            begin, end = places.indptr[first], places.indptr[last]
-            pattern = (places.indices[begin:end], places.indptr[first : last + 1] - begin)
-            shape = (last - first, places.shape[1])
-            run = sparse.csr_array((self._values[begin:end], *pattern), shape=shape)
-            run.data = self._values[begin:end]  # the constructor may have copied it
-            self.runs += [(slice(first, last), run)] if end > begin else []
-
-    def set(self, values: Floats) -> "_Levels":
-        self._values[:] = values[self._places]
-        return self
+# Where some columns of −L start, and their index pointers, indices and values.
+_Run = tuple[int, Ints, Ints, Floats]
 
 
-class Triangular:
-    """For factors that share one pattern. `lower` is strictly lower, by columns."""
+class Factor:
+    """Results have the precision of their right-hand sides."""
 
-    def __init__(self, lower: Sparse, permutation: Ints) -> None:
-        size, starts = lower.shape[0], lower.indptr
-        self._has_parent = np.diff(starts) > 0
-        parents = np.full(size, size)
-        parents[self._has_parent] = np.minimum.reduceat(
-            lower.indices, starts[:-1][self._has_parent]
-        )
-        depths = [0] * size + [-1]
-        for node, parent in zip(range(size - 1, -1, -1), parents[::-1].tolist(), strict=True):
-            depths[node] = depths[parent] + 1
-        self._order = np.argsort(depths[:size], kind="stable")
-        self._bounds = np.concatenate([[0], np.cumsum(np.bincount(depths[:size]))])
-        self._rows = np.asarray(permutation)[self._order]
-        self._back = np.argsort(self._rows)
-        entries = (np.arange(1, lower.nnz + 1), np.argsort(self._order)[lower.indices], starts)
-        self._upper = sparse.csr_array(entries, shape=lower.shape)[self._order]
+    def __init__(self, lower: Sparse, pivots: Floats) -> None:
+        """`lower` is L without its unit diagonal, by columns."""
+        self._lower, self.pivots = lower, pivots
+        self._kept: dict[tuple[bool, Any], list[_Run]] = {}
 
-    @cached_property
-    def _for_solving(self) -> tuple[_Levels, _Levels]:
-        matrices = self._upper.T.tocsr(), self._upper
-        forward, backward = (_Levels(it, self._bounds, np.float64) for it in matrices)
-        return forward, backward
+    def solve_reversed(self, rhs: Floats) -> Floats:
+        """The solution, last row first. Overwrites `rhs`."""
+        self._substitute(rhs, backward=False)
+        return self.back_reversed(rhs[::-1] / self.pivots[::-1, None].astype(rhs.dtype))
 
-    @cached_property
-    def _for_drawing(self) -> _Levels:
-        return _Levels(self._upper, self._bounds, np.float32)
+    def back_reversed(self, rhs: Floats) -> Floats:
+        """L⁻ᵀ times `rhs`, in place. Both have their last row first."""
+        self._substitute(rhs, backward=True)
+        return rhs
 
-    def solve(self, values: Floats, pivots: Floats, rhs: Floats) -> Floats:
-        forward, backward = (levels.set(values) for levels in self._for_solving)
-        solution = rhs[self._rows].astype(float, copy=False)
-        for rows, run in reversed(forward.runs):
-            solution[rows] -= run @ solution
-        solution /= pivots[self._order, None]
-        for rows, run in backward.runs:
-            solution[rows] -= run @ solution
-        return solution[self._back]
+    def _substitute(self, values: Floats, backward: bool) -> None:
+        if not _kernel_substitutes():
+            from scipy.sparse.linalg import spsolve_triangular
 
-    def correlate(self, values: Floats, sds: Floats, normals: Floats) -> Floats:
-        """L⁻ᵀ diag(sds) times standard normals, which it overwrites."""
-        normals *= sds[self._order, None].astype(np.float32)
-        for rows, run in self._for_drawing.set(values).runs:
-            normals[rows] -= run @ normals
-        return normals[self._back]
+            whole = sparse.csc_matrix(self._lower + sparse.eye_array(len(values)))
+            matrix, view = (whole.T, values[::-1]) if backward else (whole, values)
+            view[:] = spsolve_triangular(matrix, view.astype(float), lower=not backward)
+            return
+        key = backward, values.dtype
+        if key not in self._kept and self._lower.nnz <= _MOST_RUNS_KEPT * _RUN_ENTRIES:
+            self._kept[key] = list(self._runs(*key))
+        for run in self._kept.get(key) or self._runs(*key):
+            _add_product(run, values, backward)
+
+    def _runs(self, backward: bool, kind: Any) -> Iterator[_Run]:
+        lower, size, step = self._lower, len(self.pivots), -1 if backward else 1
+        starts = lower.nnz - lower.indptr[::-1] if backward else lower.indptr
+        cuts = np.searchsorted(starts, np.arange(0, lower.nnz, _RUN_ENTRIES))
+        for first, last in pairwise([*cuts.tolist(), size]):
+            own = slice(starts[first], starts[last])
+            indices = size - 1 - lower.indices[::-1][own] if backward else lower.indices[own]
+            values = np.negative(lower.data[::step][own], dtype=kind)
+            yield first, starts[first : last + 1] - own.start, indices, values
+
+
+def _add_product(run: _Run, values: Floats, as_rows: bool) -> None:
+    assert values.flags.c_contiguous
+    (first, *entries), (size, width) = run, values.shape
+    kernels, length = import_module("scipy.sparse._sparsetools"), len(run[1]) - 1
+    whole, own = values.reshape(-1), values[first:].reshape(-1)
+    if as_rows:
+        kernels.csr_matvecs(length, size, width, *entries, whole, own)
+    else:
+        kernels.csc_matvecs(size, length, width, *entries, own, whole)
+
+
+@cache
+def _kernel_substitutes() -> bool:
+    sums = np.ones((2, 3, 64))
+    try:
+        for values, form in zip(sums, ("csr", "csc"), strict=True):
+            chain = sparse.eye_array(3, k=-1, format=form)
+            _add_product((0, chain.indptr, chain.indices, chain.data), values, form == "csr")
+    except (ImportError, AttributeError, TypeError, ValueError):
+        return False
+    return bool((sums[:, 2] == 3).all())

@@ -39,6 +39,13 @@ class Regression(Independent):
     role: Role
 
 
+@dataclass(frozen=True, kw_only=True)
+class Shared(Field):
+    """What all areas share, such as a trend or an age profile. Its units are the cells."""
+
+    role: Role
+
+
 @dataclass(frozen=True)
 class CountModel:
     """A count has `low` equal to `high`, a suppressed one a range, and a missing one NaN."""
@@ -78,10 +85,12 @@ class CountModel:
         ]
 
     @cached_property
-    def regressions(self) -> list[Regression]:
+    def regressions(self) -> list[Regression | Shared]:
         """The covariates come first."""
         design, scales = self.covariates.design, self.covariates.prior_sd
-        terms = [Regression(name="covariates", role="covariates", design=design, scales=scales)]
+        terms: list[Regression | Shared] = [
+            Regression(name="covariates", role="covariates", design=design, scales=scales)
+        ]
         terms += [self._along(axis) for axis in self.index.axes]
         terms += [self._along(*pair) for pair in combinations(self.index.axes, 2)]
         terms += [_of_effect(effect) for effect in self.effects]
@@ -96,17 +105,16 @@ class CountModel:
             terms.append(self._steps(f"breaks by {name}", "break", sets, 1.0))
         return [term for term in terms if term.units]
 
-    def _along(self, *axes: Axis) -> Regression:
-        """What all areas share, such as a trend, an age profile, or how that differs by sex."""
+    def _along(self, *axes: Axis) -> Shared:
         names = [axis.name for axis in axes]
-        spectrum = self.index.spectrum(*axes, broad=len(axes) > 1 and TIME in names)
-        used = np.flatnonzero(spectrum)
-        return Regression(
+        return Shared(
             name=" by ".join(names),
             role="interaction" if len(axes) > 1 else "trend" if names == [TIME] else "stratum",
             sd=COUNT_SD,
-            design=self.index.eigenvectors[:, used][self.index.cell],
-            scales=np.sqrt(spectrum[used]),
+            design=self.index.cell,
+            index=self.index.of_cells(),
+            icar=None,
+            spectrum=self.index.spectrum(*axes, broad=len(axes) > 1 and TIME in names),
         )
 
     def _steps(self, name: str, role: Role, sets: list[Ints], scale: float) -> Regression:

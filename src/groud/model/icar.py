@@ -10,10 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from groud.arrays import Floats, Ints, Sparse
+from groud.arrays import Floats, Ints, Sparse, batches
 from groud.linalg.centred import CentredSystem, factorises_cheaply
 from groud.linalg.cg import conjugate_gradients
 from groud.linalg.noise import normals
+from groud.linalg.threads import for_each
 
 _RIDGE = 1e-11  # lets a singular Laplacian factorise; the constraints remove what it adds
 _WEAKEST_LINK = 0.05
@@ -32,21 +33,22 @@ class Icar:
         self.rank = self.size - int(self.group.max()) - 1
 
         links = _without_weak_links(links)
-        self._unscaled: Any  # dense, like `precision` and `_root`, where most pairs are linked
+        laplacian: Any  # dense, like `precision` and `_root`, where most pairs are linked
         if self.size > _MOST_ALWAYS_SPARSE and links.nnz > self.size**2 / 8:
-            self._unscaled, root = _dense_laplacian(links, linked)
+            laplacian, root = _dense_laplacian(links, linked)
             self.direct = False
         else:
-            self._unscaled, root = _sparse_laplacian(links, linked)
-            self.direct = factorises_cheaply(self._unscaled)
+            laplacian, root = _sparse_laplacian(links, linked)
+            self.direct = factorises_cheaply(laplacian)
         del links
 
+        self._system = CentredSystem(self.solver_part(laplacian), self.group, self.direct)
+        self._system.set(1.0, 0.0)
+        self._system.fix()
+        self.precision, self._scale = laplacian, np.ones((self.size, 1))
         self._scale = self._typical_variance(component)[:, None]
-        self.precision = sparse.diags_array(self._scale[:, 0]) @ self._unscaled
-        self._root = sparse.diags_array(np.sqrt(self._scale[:, 0])) @ root
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_system"}
+        self.precision = sparse.diags_array(self._scale[:, 0]) @ laplacian
+        self._root = (sparse.diags_array(np.sqrt(self._scale[:, 0])) @ root).astype(np.float32)
 
     def solver_part(self, matrix: Any) -> Sparse:
         """What a `CentredSystem` needs of a matrix: without a factorisation, only the diagonal."""
@@ -60,8 +62,18 @@ class Icar:
         """Areas × columns, each less the weighted mean of its neighbours'."""
         return np.asarray(self.precision @ values / self.precision.diagonal()[:, None])
 
+    def precision_times(self, vectors: Floats) -> Floats:
+        single = vectors.dtype == np.float32
+        return np.asarray((self._single_precision if single else self.precision) @ vectors)
+
     def covariance_times(self, vectors: Floats) -> Floats:
-        return self._solve_unscaled(vectors) / self._scale
+        def roughly(residual: Floats) -> Floats:
+            return np.asarray(self._system.solve(residual) / self._scale)
+
+        vectors = vectors.astype(float, copy=False)
+        if self.direct:
+            return roughly(vectors)
+        return conjugate_gradients(self.precision.dot, roughly, vectors, 1e-5)[0]
 
     def precision_noise(self, rng: np.random.Generator, count: int) -> Floats:
         """Columns whose covariance is the precision."""
@@ -69,19 +81,14 @@ class Icar:
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         if self.direct:
-            return self._system.draw(rng, count) / np.sqrt(self._scale, dtype=np.float32)
+            draws = self._system.draw(rng, count)
+            draws /= np.sqrt(self._scale, dtype=np.float32)
+            return draws
         return self.covariance_times(self.precision_noise(rng, count))
 
     @cached_property
-    def _system(self) -> CentredSystem:
-        system = CentredSystem(self.solver_part(self._unscaled), self.group, self.direct)
-        system.set(1.0, 0.0)
-        return system
-
-    def _solve_unscaled(self, vectors: Floats) -> Floats:
-        if self.direct:
-            return self._system.solve(vectors)
-        return conjugate_gradients(self._unscaled.dot, self._system.solve, vectors, 1e-5)[0]
+    def _single_precision(self) -> Any:
+        return self.precision.astype(np.float32)
 
     def _typical_variance(self, component: Ints) -> Floats:
         """For each node, the geometric mean of the marginal variances in its component.
@@ -94,9 +101,18 @@ class Icar:
         order = shuffled[np.argsort(component[shuffled], kind="stable")]
         turn = np.arange(self.size) - np.searchsorted(component[order], component[order])
         nodes, turn = order[turn < probes], turn[turn < probes]
-        units = np.zeros((self.size, turn.max() + 1))
-        units[nodes, turn] = 1
-        log_variance = np.log(self._solve_unscaled(units)[nodes, turn])
+        log_variance = np.empty(len(nodes))
+
+        def probe(turns: slice) -> None:
+            own = (turns.start <= turn) & (turn < turns.stop)
+            units, at = (
+                np.zeros((self.size, turns.stop - turns.start)),
+                (nodes[own], turn[own] - turns.start),
+            )
+            units[at] = 1
+            log_variance[own] = np.log(self.covariance_times(units)[at])
+
+        for_each(probe, batches(turn.max() + 1, self.size, max(500_000, 8 * self.size)))
         mean = np.bincount(component[nodes], log_variance) / np.bincount(component[nodes])
         return np.asarray(np.exp(mean)[component])
 

@@ -5,17 +5,26 @@ matrix, or the unit of each row, or None where the units are the rows themselves
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from groud.arrays import DRAWN_AT_ONCE, Floats, Ints, Sparse, batches
-from groud.linalg.noise import LEVELS, looked_up, normals
+from groud.arrays import Floats, Ints, Sparse, batches
+from groud.linalg.noise import (
+    LEVELS,
+    Piece,
+    column_pieces,
+    empty_pool,
+    looked_up,
+    normals,
+    with_streams,
+)
+from groud.linalg.threads import for_each
 from groud.model.icar import Icar
-from groud.model.index import Index
+from groud.model.index import Index, in_each_area
 from groud.model.priors import TAIL_SCALES, TAIL_WEIGHTS, Prior, Tied
 
 Design: TypeAlias = Floats | Ints | None
@@ -82,11 +91,15 @@ class Independent(Term):
         return sparse.diags_array(self.scales**2) @ vectors
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        if self.heavy_tails:
-            draws = looked_up(_heavy_quantiles(), rng, self.units, count)
-        else:
-            draws = normals(rng, self.units, count)
-        draws *= self.scales[:, None].astype(np.float32)
+        draws = empty_pool(self.units, count)
+        scales = self.scales[:, None].astype(np.float32)
+
+        def fill(piece: Piece) -> None:
+            (part, rng), units = piece, piece[0].stop - piece[0].start
+            draw = partial(looked_up, _heavy_quantiles()) if self.heavy_tails else normals
+            np.multiply(draw(rng, units, count), scales[part], out=draws[part])
+
+        for_each(fill, with_streams(rng, batches(self.units, count, 500_000)))
         return draws
 
 
@@ -103,29 +116,37 @@ class Field(Term):
         return len(self.index)
 
     def covariance_times(self, vectors: Floats | Sparse) -> Floats:
-        index, columns = self.index, sparse.csc_array(vectors)
+        index, columns, root = self.index, sparse.csc_array(vectors), self._root()
         product = np.empty(columns.shape, np.float32)
-        for part in batches(columns.shape[1], index.areas * index.cells):
-            spectral = index.to_spectral(columns[:, part].toarray())
+
+        def multiply(part: slice) -> None:
+            spectral = in_each_area(root.T, index.to_grid(columns[:, part].toarray(order="C")))
             if self.icar:
                 flat = spectral.reshape(index.areas, -1)
                 spectral = self.icar.covariance_times(flat).reshape(spectral.shape)
-            product[:, part] = index.to_rows(spectral * self.spectrum[:, None])
+            product[:, part] = index.to_rows(in_each_area(root, spectral))
+
+        for_each(multiply, batches(columns.shape[1], index.areas * index.cells))
         return product
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        index, active = self.index, np.flatnonzero(self.spectrum)
-        root = (index.eigenvectors * np.sqrt(self.spectrum))[:, active].astype(np.float32)
-        draws = np.empty((self.units, count), np.float32)
-        for part in batches(count, index.areas * index.cells, DRAWN_AT_ONCE):
-            width = len(active) * (part.stop - part.start)
+        index, root = self.index, self._root().astype(np.float32)
+        draws = empty_pool(self.units, count)
+
+        def fill(piece: Piece) -> None:
+            part, rng = piece
+            width = root.shape[1] * (part.stop - part.start)
             values = self.icar.draw(rng, width) if self.icar else normals(rng, index.areas, width)
-            if index.cells > 1:
-                values = (root @ values.reshape(index.areas, len(active), -1))[
-                    index.area, index.cell
-                ]
-            draws[:, part] = values
+            grid = values.reshape(index.areas, root.shape[1], -1)
+            draws[:, part] = index.to_rows(in_each_area(root, grid))
+
+        for_each(fill, column_pieces(rng, index.areas * index.cells, count))
         return draws
+
+    def _root(self) -> Floats:
+        """Of the covariance between an area's cells."""
+        active = np.flatnonzero(self.spectrum)
+        return np.asarray(self.index.eigenvectors(active) * np.sqrt(self.spectrum[active]))
 
 
 @dataclass(frozen=True)
