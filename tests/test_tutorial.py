@@ -86,3 +86,9 @@ def test_the_page_on_lists_does_what_it_says(follow):
         total = result.totals().iloc[0]
         assert total["lower"] < names["areas"]["truth"].sum() < total["upper"]
     assert summary("lists")["total"]["reported"] == len(names["people"])
+
+
+def test_the_page_on_delay_does_what_it_says(follow):
+    weekly = follow("delay.md")["weekly"].iloc[-1]
+    assert weekly["reported"] < weekly["lower"] < weekly["upper"]
+    assert summary("now")["details"]["last_window"]["reported"] == weekly["reported"]

@@ -80,6 +80,7 @@ def same(reports):
         (totals, {}, "looks like running totals.*rows.*--cumulative"),
         (totals, {"cumulative": True, "id": None}, "more than one row for all on 2024-01-01"),
         (lambda it: it.assign(date=it["date"].str[:7]), {}, "must hold days or weeks"),
+        (lambda it: it.assign(id=it.index), {}, "one for each row.*not of case numbers"),
         (monthly, {}, "at least a month apart"),
         (lambda it: it.assign(count=0), {}, "There is no case from"),
         (lambda it: it.assign(n=it.index), {"exposure": "n"}, "one value for each area.*--strata"),

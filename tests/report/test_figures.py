@@ -99,3 +99,17 @@ def test_errors(request, fixture, kind, options, message):
 def test_the_scatter_needs_a_level(fit):
     with pytest.raises(InputError, match="need a level"):
         fit(rate=None).plot("scatter")
+
+
+def test_counts_over_time(panel, result):
+    lines = panel.plot("time").axes[0].lines
+    assert lines[1].get_ydata() == pytest.approx(panel.totals(by="year")["estimate"].to_numpy())
+    axes = panel.plot("time", area="01").axes[0]
+    assert list(axes.lines[0].get_ydata()) == panel.areas.query("id == '01'")["reported"].tolist()
+    for fitted, options, message in [
+        (result, {"kind": "time"}, "needs several periods"),
+        (panel, {"kind": "time", "area": "x"}, "no area 'x'"),
+        (panel, {"kind": "map", "area": "01"}, "Leave `area` out"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            fitted.plot(**options)

@@ -180,11 +180,11 @@ class Account:
         rising = trends["rising"].dropna()
         if len(rising) < 2:
             return []
+        up, down = (int(it.sum()) for it in (rising >= _LIKELY, rising <= 1 - _LIKELY))
         text = (
-            f"A rise over the {self._lately} has a probability of at least {_LIKELY:.0%} in "
-            f"{int((rising >= _LIKELY).sum()):,} of {counted(len(rising), 'area')}, and of at most "
-            f"{1 - _LIKELY:.0%} in {int((rising <= 1 - _LIKELY).sum()):,}. It compares counts, so "
-            "in a small area a rise may be chance."
+            f"Of {counted(len(rising), 'area')}, {up:,} will probably show a rise on "
+            f"{self._before}, and {down:,} probably will not (each with a probability of at least "
+            f"{_LIKELY:.0%}). This compares counts, so in a small area a rise may be chance."
         )
         return [("Rising areas", text)]
 

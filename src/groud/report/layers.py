@@ -113,11 +113,13 @@ def build_layers(publication: Publication, heads: PerHead) -> dict[str, Layer]:
         title = f"Width of the {interval_name(publication.confidence)}, as a share of the {subject}"
         scale = _ratio_scale(width, DOUBT, "percent")
         layers["uncertainty"] = Layer("Uncertainty", title, "percent", width, scale)
-    for at, given in enumerate(publication.own.area_values if publication.own else ()):
+    for given in publication.own.area_values if publication.own else ():
         values = given.values[rows.place]
         scale = _chance_scale() if given.is_probability else _rate_scale(values, BIAS[::-1])
         style = "chance" if given.is_probability else "percent"
-        layers[f"own{at}"] = Layer(given.name, given.title, style, values, scale, of_area=True)
+        layers[given.name.lower()] = Layer(
+            given.name, given.title, style, values, scale, of_area=True
+        )
     return layers
 
 

@@ -1,6 +1,9 @@
-"""The three kinds of figure. Each draws on given axes and returns the size, in inches, it suits."""
+"""The kinds of figure. Each draws on given axes and returns the size, in inches, it suits."""
+
+import math
 
 import numpy as np
+import pandas as pd
 import shapely
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -192,6 +195,27 @@ def draw_scatter(axes: Axes, layers: dict[str, Layer], rows: Ints) -> Size:
         axis.set_minor_formatter(NullFormatter())
     _tidy(axes)
     return 6, 4.2
+
+
+def draw_time(axes: Axes, publication: Publication, counts: pd.DataFrame, periods: Ints) -> Size:
+    """`counts` has the columns of a table of totals, and a line for each of `periods`."""
+    names = publication.periods
+    counts = counts.set_axis(periods).reindex(range(len(names)))
+    if counts["lower"].notna().any():
+        label = interval_name(publication.confidence)
+        axes.fill_between(counts.index, counts["lower"], counts["upper"], fc=BAR, label=label)
+    for column, colour, label in [
+        ("reported", QUIET, "reported"),
+        ("estimate", ACCENT, "corrected"),
+    ]:
+        if counts[column].notna().any():
+            axes.plot(counts[column], "o-", color=colour, lw=1.2, ms=2.5, label=label)
+    ticks = range(len(names) - 1, -1, -math.ceil(len(names) / 4))
+    axes.set_xticks(ticks, [names[at] for at in ticks], parse_math=False)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value, "count")))
+    _tidy(axes)
+    return 7, 3.4
 
 
 def _is_skewed(values: Floats) -> bool:

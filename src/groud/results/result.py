@@ -62,7 +62,7 @@ class Result(Estimates):
         return to_datatree(self.problem, self.outcome)
 
     def plot(self, kind: str = "map", **options: Any) -> Figure:
-        """A matplotlib figure: "map", "intervals" or "scatter" (reported against corrected)."""
+        """A figure: "map", "intervals", "scatter" (reported against corrected) or "time"."""
         from groud.report.figures import plot
 
         shown = {name: options.pop(name) for name in ("label", "suppress_below") if name in options}

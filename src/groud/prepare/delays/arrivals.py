@@ -111,7 +111,9 @@ def read_arrivals(settings: NowcastSettings) -> Arrivals:
     if _has_places(settings):
         area_map, graph = read_places(table, None, id_column, settings, log)
     date_name = settings.date or ("reference_date" if _lacks_date(table) else "date")
-    table = table.without_totals([id_column, *time_columns(table, date_name)])
+    # Typed dates cannot say "Total", and are slow to spell.
+    written = [it for it in time_columns(table, date_name) if table.frame[it].dtype.kind != "M"]
+    table = table.without_totals([id_column, *written])
     log.notices += table.notices
     if not len(table):
         raise InputError(f"There are no rows in {table.name}.")
@@ -148,7 +150,8 @@ def read_as_of(arrivals: Arrivals, settings: NowcastSettings) -> int:
         settings = replace(settings, weeks="mmwr")
     column = arrivals.report_dates.column
     # What is unclear alone, such as 01/12/2024 or 202410, is read as the report dates are.
-    for others in ((), arrivals.table.text(column).unique()):
+    for alone in (True, False):
+        others = () if alone else arrivals.table.text(column).unique()
         cells = read_table(pd.DataFrame({column: [settings.as_of, *others]}))
         with suppress(InputError):
             read = event_dates(cells, column, "", settings, Log(), lenient=True)[2]

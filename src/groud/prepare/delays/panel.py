@@ -108,7 +108,7 @@ def _check_size(sites: int, shown: int, dates: int, max_delay: int, has_strata: 
         if number > most:
             raise InputError(
                 f"{extent} make {number:,}, past the limit of {most:,}. Use --period week, a "
-                "shorter --max-delay or larger areas, and check that --id names areas, not cases."
+                "shorter --max-delay or --history, or larger areas."
             )
 
 

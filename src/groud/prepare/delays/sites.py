@@ -9,7 +9,6 @@ from scipy import sparse
 from groud.arrays import Floats, Ints
 from groud.errors import InputError, counted, name_some
 from groud.graph.network import Network
-from groud.io.cells import is_blank
 from groud.io.table import Table, fold
 from groud.prepare.areas import join_graph
 from groud.prepare.delays.arrivals import Arrivals
@@ -18,6 +17,7 @@ from groud.prepare.log import Log
 from groud.prepare.problem import Stratum, combined
 from groud.settings.delays import NowcastSettings
 
+MOST_AREAS = 100_000
 _FEW_ISLANDS = 0.1  # of the areas; more that an edge list lacks are a mismatch of ids
 _TOTAL_TOLERANCE, _MANY_CASES = 0.01, 200
 
@@ -32,6 +32,7 @@ class Areas:
 def find_areas(arrivals: Arrivals, added: Floats, settings: NowcastSettings, log: Log) -> Areas:
     """Those of the reports, and those of the graph, which so far have a count of zero."""
     table, graph = arrivals.table, arrivals.graph
+    _refuse_case_numbers(table, arrivals.id_column)
     if graph is None:
         of_row, names = pd.factorize(table.text(arrivals.id_column), sort=True)
         _doubt_total(arrivals, added, of_row, names, log)
@@ -101,6 +102,16 @@ def site_table(
     return replace(table, frame=frame, origin=replace(table.origin, lines=lines), footer=None)
 
 
+def _refuse_case_numbers(table: Table, column: str) -> None:
+    ids = table.text(column).nunique()
+    if ids > MOST_AREAS or ids == len(table) >= _MANY_CASES:
+        fact = "one for each row" if ids == len(table) else f"past the limit of {MOST_AREAS:,}"
+        raise InputError(
+            f"Column {column!r} of {table.name} has {ids:,} different ids, {fact}. --id names the "
+            "column of areas, not of case numbers. Without --id, all cases are one area's."
+        )
+
+
 def _first_of(codes: Ints, count: int) -> Ints:
     """The first row with each code, or -1."""
     first = np.full(count + 1, -1)
@@ -112,10 +123,12 @@ def _rows_of_values(
     table: Table, column: str, keys: list[tuple[Ints, Ints]], needed: bool
 ) -> Ints | None:
     """A row with each site's value, by the first of the keys (of rows, of sites) that fixes it."""
-    cells = table.text(column)
-    value, blank, first_clash = pd.factorize(cells)[0], is_blank(cells), None
+    cells, first_clash = table.frame[column], None
+    if cells.dtype.kind not in "iufbM":  # these compare as they are, which is far quicker
+        cells = table.text(column).replace("", None)
+    value = pd.factorize(cells)[0]
     for of_row, of_site in keys:
-        key = np.where(blank, -1, of_row)
+        key = np.where(value < 0, -1, of_row)
         rows = _first_of(key, int(of_site.max()) + 1)
         clash = np.flatnonzero((key >= 0) & (value != value[rows[key]]))
         if not len(clash):

@@ -16,7 +16,7 @@ function drawShares(holder, { title, along, steps, lines: named, lower, upper })
   chart.text((from + to) / 2, 275, along);
   const points = (values) => values.map((value, at) => [x(at), y(value), at]);
   if (lower) chart.lines("band", [[...points(lower), ...points(upper).reverse()]]);
-  names.forEach((name, nth) => {
+  [...names.entries()].reverse().forEach(([nth, name]) => {
     const shade = nth ? "quiet" : "";
     chart.lines(`line ${shade}`, [points(lines[name])], 2);
     if (steps.length < 40) chart.lines(`dots ${shade}`, points(lines[name]).map((point) => [point, point]), 6);
