@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import linalg, sparse, stats
 
+from groud.inference import scores
 from groud.inference.latent import LatentModel, LatentPosterior
 from groud.inference.scores import fit_and_information, probe
 from groud.model import icar
@@ -14,6 +15,7 @@ from groud.model.covariates import Covariates
 from groud.model.effects import Effect
 from groud.model.icar import Icar
 from groud.model.index import Index, exchangeable, random_walk
+from groud.model.terms import as_matrix
 
 PARTS = [slice(0, 9), slice(9, 12)]  # node 12 is an island
 
@@ -174,3 +176,20 @@ def test_evidence_changes_as_the_dense_likelihood_does():
     np.testing.assert_allclose(
         np.diff(ours), np.diff([case.log_evidence(pair) for pair in sds]), atol=1e-5
     )
+
+
+def test_information_matches_the_dense_formula(case, monkeypatch):
+    monkeypatch.setattr(scores, "_INFORMATION_ERROR", 1e-6)
+    inverse = np.linalg.inv(case.prior(case.sds) + np.diag(1 / case.precision))
+    means = np.array(case.kernels, float) @ (inverse @ case.observed) * case.sds[:, None] ** 2
+    information = fit_and_information(case.posterior(case.sds))[1]
+    np.testing.assert_allclose(information, 2 * means @ inverse @ means.T, atol=0.01)
+
+
+def test_a_field_has_the_covariance_of_its_kernel(case):
+    terms = [*case.model.learned[: case.model.noise_at + 1], *case.model.common]
+    for term, kernel in zip(terms, case.kernels, strict=False):
+        design = as_matrix(term.design, term.units)
+        np.testing.assert_allclose(design @ term.covariance_times(design.T), kernel, atol=1e-5)
+        draws = design @ term.draw(np.random.default_rng(0), 4000)
+        assert np.abs(draws @ draws.T / 4000 - kernel).max() < 0.15 * np.max(kernel)

@@ -6,12 +6,10 @@ pairs are pooled by Mantel and Haenszel's ratio, with weights that bound what on
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
-from groud.arrays import Floats, Ints, Sparse
+from groud.arrays import Floats, Ints
 from groud.diagnostics.contrasts import contrast, ordinary_change
 
 LEAST_STEP = np.log(3)
@@ -19,24 +17,6 @@ _LEAST_WITHOUT_ONE = np.log(2)  # or it is one outlying area, and not the group
 _LEAST_ABRUPT = np.log(2.5)  # beyond the slope on either side
 _SHARED = 0.25  # of a pair's spread: a slope that runs along the whole border does not average out
 _SAMPLED_PAIRS = 4000
-_MOST_MEAN_LINKS = 500
-_CLOSEST = 8
-
-
-def closest_links(adjacency: Sparse) -> Sparse:
-    """The graph, or each area's strongest links where it has so many that they make no border."""
-    size = adjacency.shape[0]
-    if adjacency.nnz <= _MOST_MEAN_LINKS * size:
-        return adjacency
-    kept = np.concatenate(
-        [
-            start + np.argsort(-adjacency.data[start:end], kind="stable")[:_CLOSEST]
-            for start, end in pairwise(adjacency.indptr)
-        ]
-    )
-    rows = np.searchsorted(adjacency.indptr, kept, side="right") - 1
-    links = sparse.csr_array((adjacency.data[kept], (rows, adjacency.indices[kept])), (size, size))
-    return links.maximum(links.T)
 
 
 @dataclass(frozen=True)

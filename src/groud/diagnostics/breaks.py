@@ -42,13 +42,15 @@ class Break:
     deviance: float
 
 
-def reporting_breaks(problem: Problem, rows: Ints, expected: Floats) -> Check | None:
+def reporting_breaks(
+    problem: Problem, rows: Ints, expected: Floats, adjacency: Sparse
+) -> Check | None:
     size, periods = len(problem.graph.ids), len(problem.periods)
-    if periods < 2 or size < _LEAST_AREAS:
+    if size < _LEAST_AREAS:
         return None
     counts = middle(problem.low[rows], problem.high[rows])
     cells = by_cell(problem, rows, counts, expected).transpose(2, 0, 1)
-    links = problem.graph.adjacency.sign()
+    links = adjacency.sign()
     pools = links + sparse.eye_array(size)
     tests = 3 * size * (periods - 1)
     freedom = size / 3

@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from groud.arrays import Bools, Floats, Ints
+from groud.arrays import Bools, Floats, Ints, Sparse
 from groud.diagnostics.autocorrelation import LEAST_AREAS
 from groud.diagnostics.baseline import by_cell, from_covariates
-from groud.diagnostics.borders import LEAST_STEP, Borders, Step, closest_links
+from groud.diagnostics.borders import LEAST_STEP, Borders, Step
 from groud.diagnostics.check import Check
 from groud.diagnostics.contrasts import contrast, p_of_greatest, score_limit
 from groud.diagnostics.departure_words import Departure, departure_check
@@ -51,9 +51,11 @@ class Suspect:
         return replace(step, score=max(step.score**2 - _COST_OF_CHOICE * step.areas, 0) ** 0.5)
 
 
-def departing_groups(problem: Problem, rows: Ints, expected: Floats) -> Check | None:
+def departing_groups(
+    problem: Problem, rows: Ints, expected: Floats, adjacency: Sparse
+) -> Check | None:
     cells = by_cell(problem, rows, problem.low[rows], problem.high[rows], expected)
-    counted, adjacency = cells[2].any(axis=1), closest_links(problem.graph.adjacency)
+    counted = cells[2].any(axis=1)
     inner = np.repeat(np.arange(len(counted)), np.diff(adjacency.indptr))
     linked = counted[inner] & counted[adjacency.indices]
     inner, outer = inner[linked], adjacency.indices[linked].astype(np.int64)

@@ -11,6 +11,7 @@ from groud.diagnostics.check import Check
 from groud.diagnostics.departures import departing_groups
 from groud.diagnostics.empty_periods import empty_periods
 from groud.diagnostics.late_reports import late_reports
+from groud.diagnostics.links import closest_links
 from groud.diagnostics.outliers import outlying_areas
 from groud.diagnostics.predictive import predictive_checks
 from groud.diagnostics.series import series_of
@@ -61,14 +62,16 @@ def all_checks(problem: Problem, outcome: Outcome | None = None) -> list[Check]:
         outlying_areas(plain, adjacency, first_rows, problem),
         *predictive,
         *group_and_period_checks(problem, rows, expected),
-        reporting_breaks(problem, rows, expected),
     ]
+    if len(problem.periods) > 1:
+        links = closest_links(problem.graph.adjacency)
+        checks.append(reporting_breaks(problem, rows, expected, links))
     return [check for check in checks if check is not None]
 
 
 def group_and_period_checks(problem: Problem, rows: Ints, expected: Floats) -> list[Check | None]:
     """They need no fit, so withholding can repeat them on the counts that it shows."""
-    groups = departing_groups(problem, rows, expected)
+    groups = departing_groups(problem, rows, expected, closest_links(problem.graph.adjacency))
     if len(problem.periods) < 2:
         return [groups]
     series = series_of(problem, rows)

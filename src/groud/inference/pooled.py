@@ -148,7 +148,9 @@ class Pooled:
 
     def solve_closely(self, rhs: Floats, tolerance: float) -> Floats:
         """Also learns from its number of steps how far a residual can understate the error."""
-        parts = (rhs[:, part] for part in batches(rhs.shape[1], len(rhs)))
+        parts = (
+            rhs[:, part] for part in batches(rhs.shape[1], len(rhs), max(1_000_000, 8 * len(rhs)))
+        )
         found, steps = zip(*in_threads(lambda it: self._solve(it, tolerance), parts), strict=True)
         self._root_condition = max(2 * max(steps) / np.log(2 / tolerance), 1.0)
         return np.hstack(found)

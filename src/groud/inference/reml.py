@@ -5,6 +5,8 @@ that the sites are matched to, and for an average-information REML step on the l
 """
 
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from groud.inference.lattice import explore
 from groud.inference.mixture import weigh_components
 from groud.inference.poisson import match_sites
 from groud.inference.scores import fit_and_information, probe
+from groud.linalg.threads import in_threads
 from groud.model.priors import TAIL_SCALES, TAIL_WEIGHTS
 from groud.progress import Reporter
 
@@ -24,6 +27,7 @@ _LEAST_PRECISION = 0.04
 LATTICE_ROWS = 10_000  # beyond, the standard deviations are known well enough to fix them
 _LATTICE_VALUES = 500_000  # areas × regression columns
 _LATTICE_AXES = 3
+_THREADED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,14 @@ def learn(
     sites, _ = _next_sites(low, high, offset, start, np.ones_like(start))
     inflation = np.ones(model.design.shape[2])
     damping, unsettled = 1.0, np.inf
+    work = in_threads if len(low) > _THREADED_ROWS else map
     for rounds in range(1, _MOST_ROUNDS + 1):
         report("Learning from the counts", 0.4 * rounds / (rounds + 5))
         posterior = LatentPosterior(model, np.exp(log_sds), sites, inflation)
         # The same probes in every round make the iteration deterministic, whatever the seed.
-        variance, freedom = probe(posterior, np.random.default_rng(0), probes)
-        fit, information = fit_and_information(posterior)
+        tasks = [partial(probe, posterior, np.random.default_rng(0), probes)]
+        tasks += [partial(fit_and_information, posterior)]
+        (variance, freedom), (fit, information) = work(call, tasks)
 
         score, prior_curvature = fit - freedom, np.exp(log_sds) / model.mean_sd
         inflated = _weigh_tails(posterior, score)

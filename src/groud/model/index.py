@@ -13,7 +13,7 @@ from scipy.linalg import eigh_tridiagonal
 from groud.arrays import Floats, Ints
 
 # A large matrix times few columns is quicker as one product than as one for each area.
-_WIDE, _SMALL = 16, 20_000
+_WIDE, _SMALL = 32, 100_000
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def in_each_area(matrix: Floats, grid: Floats) -> Floats:
     matrix = matrix.astype(grid.dtype, copy=False)
     if matrix.shape[1] == 1:
         return np.asarray(matrix * grid)
-    if grid.shape[2] >= _WIDE or matrix.size <= _SMALL:
+    if grid.shape[2] >= (2 if matrix.size <= _SMALL else _WIDE):
         return np.asarray(matrix @ grid)
     return np.ascontiguousarray(np.tensordot(grid, matrix, (1, 1)).swapaxes(1, 2))
 

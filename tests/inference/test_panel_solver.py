@@ -1,0 +1,89 @@
+"""Step 1 on panels that are long or awkward, where its solves are only approximate."""
+
+import threading
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from groud.inference import latent, reml
+from groud.inference.counts import CountsFit
+from groud.inference.latent import LatentModel, LatentPosterior
+from groud.inference.pools import Pools
+from groud.linalg import noise, threads
+from groud.model.counts import TIME, CountModel
+from groud.model.covariates import Covariates
+from groud.model.icar import Icar
+from groud.model.index import Index, random_walk
+from groud.progress import silent
+
+
+def panel(side, periods, means):
+    """A square map. `means` gives the expected counts from the places and times, both 0 to 1."""
+    rng, chain = np.random.default_rng(0), sparse.eye_array(side, k=1)
+    links = sparse.kronsum(chain, chain)
+    area, period = np.divmod(np.arange(side**2 * periods), periods)
+    expected = means(area // side / side, period / periods)
+    counts = np.where(np.isnan(expected), np.nan, rng.poisson(np.nan_to_num(expected)))
+    axes = (random_walk(TIME, period, np.arange(float(periods))),) if periods > 1 else ()
+    x = rng.normal(size=(side**2, 1))[area]
+    covariates = Covariates(x, x[:, :0], np.zeros((1, 0), bool))
+    return CountModel(
+        counts, counts, 0.0 * area, Index(area, side**2, axes), Icar(links + links.T), covariates
+    )
+
+
+def waves_with_gaps(place, time):
+    absent = ((place < 0.4) & (time < 0.5)) | ((time > 0.7) & (time < 0.8))
+    return np.where(absent, np.nan, 3 * np.exp(3 * np.sin(14 * time + 2 * place)))
+
+
+def test_draws_keep_the_variance_of_sums_where_weights_are_far_from_separable(monkeypatch):
+    model = panel(7, 30, waves_with_gaps)
+    weights, index = np.nan_to_num(model.low + 0.5), model.index
+    sds = np.array([0.3, 0.9, 0.8, 0.05, 0.1, 1.4])
+    posterior = LatentPosterior(LatentModel(model), sds, np.array([weights, 0 * weights]))
+
+    def variances():
+        drawn = posterior.deviations(np.random.default_rng(0), 16)
+        rows = drawn.smooth + drawn.local + drawn.shared[index.cell]
+        grid = index.to_grid(rows) + posterior.model.design @ drawn.fixed
+        return [(grid.sum(axis=over) ** 2).mean() for over in [(), 0, 1, (0, 1)]]
+
+    rough = variances()
+    monkeypatch.setattr(latent, "_DRAW_ERROR", 1e-7)
+    monkeypatch.setattr(posterior, "_drawn_as", np.float64)
+    np.testing.assert_allclose(rough, variances(), rtol=0.02)
+
+
+def test_huge_counts_without_noise_settle_on_sensible_sds():
+    fit = CountsFit(panel(6, 8, lambda place, time: 1e7 * np.exp(place * time)), 20, 0, silent)
+    assert fit.converged
+    assert fit.smooth_sd < 1
+    assert fit.sd_draws["noise"][0] < 1e-3
+    np.testing.assert_allclose(fit.reports.expected, fit.model.low, rtol=2e-3)
+
+
+def test_a_long_panel_recovers_its_trend():
+    model = panel(3, 150, lambda place, time: 20 * np.exp(np.sin(20 * time)))
+    fit = CountsFit(model, 20, 0, silent)
+    truth = np.sin(20 * np.arange(150) / 150)
+    assert fit.converged
+    assert np.std(fit.regressions[TIME].mean - truth) < 0.08
+
+
+@pytest.mark.parametrize("periods", [1, 5])
+def test_draws_do_not_depend_on_the_number_of_threads(periods, monkeypatch):
+    model = panel(6, periods, lambda place, time: np.where(place > 0.8, np.nan, 9 + place))
+    monkeypatch.setattr(noise, "_PIECE_VALUES", 1)
+    monkeypatch.setattr(reml, "_THREADED_ROWS", 0)
+    monkeypatch.setattr(reml, "LATTICE_ROWS", 0)
+    here, found = threading.current_thread(), []
+    for count in (1, 3):
+        monkeypatch.setattr(
+            threads, "thread_count", lambda n=count: n if threading.current_thread() is here else 1
+        )
+        pools = Pools(fit := CountsFit(model, 70, 0, silent))
+        found.append([fit.log_expected(slice(None)), fit.imputed, *map(pools.of, pools.terms)])
+    for one, three in zip(*found, strict=True):
+        np.testing.assert_array_equal(one, three)
