@@ -11,6 +11,7 @@ from groud.inference.pools import Pools
 from groud.inference.proxy import ProxyFit
 from groud.inference.rates import RatesFit
 from groud.inference.sums import weights
+from groud.linalg.threads import in_threads
 from groud.model import families
 from groud.model.evidence.collection import Collection
 from groud.model.link import Link
@@ -86,7 +87,7 @@ class Posterior:
         return np.asarray(self._log_rate(self._draws.at(sample)[0]).mean(axis=0, dtype=float))
 
     def _undealt(self) -> Iterator[DrawBlock]:
-        return map(self._block, self._draws.slices)
+        return in_threads(self._block, self._draws.slices)
 
     def _dealt(self, blocks: Iterable[DrawBlock]) -> Iterator[DrawBlock]:
         dealer, carried = self._dealer, self._dealer.start()

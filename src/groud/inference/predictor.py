@@ -1,12 +1,13 @@
 """Draws of the rate's linear predictor, kept as its terms so that any rows can be worked out."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from groud.arrays import Floats, Ints, Sparse
+from groud.arrays import Floats, Ints, Sparse, dense
 from groud.model.terms import Design
+
+_NARROW = 12  # sites; so few join the one matrix product, as dense columns
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class TermDraws:
         if isinstance(self.columns, slice):
             values = np.multiply(self.pool[units, self.columns], self.factor, dtype=np.float32)
         else:
-            values = self.pool[units].astype(np.float32, copy=False).take(self.columns, axis=1)
+            pool = self.pool[units].astype(np.float32, copy=False)
+            values = pool.take(self.columns, axis=1, mode="wrap")  # spares the check of bounds
             values *= self.factor
         if self.constant is not None:
             values += self.constant[units, None].astype(np.float32)
@@ -41,30 +43,51 @@ class TermDraws:
 
 
 class Predictor:
+    """Whatever is of low rank goes into one matrix product, since each other term costs a pass."""
+
     def __init__(self, terms: list[TermDraws]) -> None:
         self.terms = terms
-        self._matrices, self._others, values = [], [], []
+        draws, constants = len(terms[0].factor), []
+        self._matrices: list[Floats] = []
+        self._others: list[TermDraws] = []
+        values = []
         for term in terms:
             if term.design is not None and term.design.ndim == 2:
                 self._matrices.append(term.design)
                 values.append(term.at(slice(None)))
+            elif term.design is None:
+                narrow = [len(pull) <= _NARROW for _, pull in term.updates]
+                for (gain, pull), joins in zip(term.updates, narrow, strict=True):
+                    self._matrices += [dense(gain)] * joins
+                    values += [pull] * joins
+                constants += [] if term.constant is None else [term.constant]
+                wide = [it for it, joins in zip(term.updates, narrow, strict=True) if not joins]
+                self._others.append(replace(term, constant=None, updates=wide))
             else:
                 self._others.append(term)
-        self._coefficients = np.vstack(values) if values else None
+        if constants:
+            self._matrices.append(np.sum(constants, axis=0, dtype=np.float32)[:, None])
+            values.append(np.ones((1, draws)))
+        self._coefficients = np.vstack(values, dtype=np.float32) if values else None
 
-    def at(self, rows: slice) -> Floats:
+    def at(self, rows: slice | Ints) -> Floats:
         """Rows × draws."""
-        total: Any = 0.0
-        if self._coefficients is not None:
+        parts = (self._other(term, rows) for term in self._others)
+        if self._coefficients is None:
+            total = next(parts)
+        else:
             design = np.hstack([matrix[rows] for matrix in self._matrices], dtype=np.float32)
             total = design @ self._coefficients
-        for term in self._others:
-            if term.design is None:
-                total += term.at(rows)
-            else:
-                units, unit_of = np.unique(term.design[rows].astype(int), return_inverse=True)
-                total += term.at(units)[unit_of]
+        for part in parts:
+            total += part
         return np.asarray(total)
+
+    @staticmethod
+    def _other(term: TermDraws, rows: slice | Ints) -> Floats:
+        if term.design is None:
+            return term.at(rows)
+        units, unit_of = np.unique(term.design[rows].astype(int), return_inverse=True)
+        return np.asarray(term.at(units)[unit_of])
 
     def before_evidence(self) -> "Predictor":
         return Predictor([replace(term, updates=[]) for term in self.terms])

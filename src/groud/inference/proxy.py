@@ -8,7 +8,7 @@ proxy's own variation, and a share of each joins the rate's terms.
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 from scipy.special import expit, logit
 
 from groud.arrays import Floats, Ints
@@ -29,6 +29,7 @@ from groud.progress import silent
 
 _SLOPES = "slopes"
 _SOME_ROWS, _SOME_DRAWS = 2000, 64
+_BISECTIONS = 18
 _LEAST_WEIGHT, _LEAST_STEEPNESS = 0.01, 0.6
 _MOST_FROM_REPORTED = 0.9  # so that a row without a report may still have an event
 
@@ -285,13 +286,12 @@ def _prior_mean(terms: list[Term], counts: CountsFit, link: Link, overall: float
     mean = sum(means, np.zeros(len(expected)))
     target = np.clip(overall, -10 if link.side <= 0 else 0.01, 10 if link.side >= 0 else -0.01)
 
-    def excess(level: float) -> float:
-        return float(
-            np.log(np.average(np.exp(-link.log_rate(mean + level)), weights=expected)) + target
-        )
-
-    reach = 15 + np.abs(mean).max()
-    return np.asarray(mean + optimize.brentq(excess, -reach, reach, xtol=1e-4))
+    step = 15 + np.abs(mean).max()
+    for _ in range(_BISECTIONS):
+        step /= 2
+        true = np.average(np.exp(-link.log_rate(mean)), weights=expected)
+        mean += step * np.sign(np.log(true) + target)
+    return mean
 
 
 def _covariance(term: Term) -> Floats:

@@ -16,15 +16,18 @@ from groud.inference.sites import Gaussians, Sites, choose_sites
 from groud.inference.sums import (
     Block,
     Shift,
+    Source,
     add_up,
     first_linearisation,
     linearise,
     meet,
+    sample_rows,
     shift_by,
     uniform_shift,
     weights,
 )
 from groud.linalg.noise import even_normals
+from groud.linalg.threads import in_threads
 from groud.model.evidence.collection import Collection
 from groud.model.link import MOST_LOG_RATE
 from groud.model.rates import RateModel
@@ -34,6 +37,7 @@ CACHE_VALUES = 40_000_000
 _PILOT_DRAWS, _PILOT_VALUES = 96, 10_000_000
 _PASSES_BY_RESPONSE = 8
 _FEW_DRAWS = 0.01
+_WORTH_SAMPLING = 3  # rows for each that is sampled
 _NEGLIGIBLE = 0.005  # of a site's posterior standard deviation
 
 
@@ -54,6 +58,8 @@ class RateDraws:
         self._cache: dict[int, tuple[Floats, Floats]] = {}
         self._every = np.arange(draws)
         self._shifts: list[Shift] = []
+        self._imputed_at = np.full(rows, -1)
+        self._imputed_at[self.counts.inexact] = np.arange(len(self.counts.inexact))
 
     def at(self, rows: slice, columns: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
         """The linear predictor and the expected report: rows × draws."""
@@ -64,11 +70,14 @@ class RateDraws:
         return self._shifted(rows, columns, found[0][:, columns]), found[1][:, columns]
 
     def _unshifted(
-        self, rows: slice, predictor: Predictor, pool: Ints | slice
+        self, rows: slice | Ints, predictor: Predictor, pool: Ints | slice
     ) -> tuple[Floats, Floats]:
-        return predictor.at(rows), np.exp(self.counts.log_expected(rows, pool))
+        if isinstance(pool, slice):
+            return predictor.at(rows), np.exp(self.counts.log_expected(rows, pool))
+        expected = np.exp(self.counts.log_expected(rows))
+        return predictor.at(rows), expected.take(pool, axis=1, mode="wrap")
 
-    def _shifted(self, rows: slice, columns: Ints | slice, predictor: Floats) -> Floats:
+    def _shifted(self, rows: slice | Ints, columns: Ints | slice, predictor: Floats) -> Floats:
         for shift in self._shifts:
             moved = shift.response[rows] @ shift.amounts[:, columns].astype(np.float32)
             predictor = np.add(moved, predictor, out=moved)
@@ -79,15 +88,14 @@ class RateDraws:
     def forget(self, rows: slice) -> None:
         self._cache.pop(rows.start, None)
 
-    def reports(self, rows: slice, columns: Ints | slice = slice(None)) -> Floats:
+    def reports(self, rows: slice | Ints, columns: Ints | slice = slice(None)) -> Floats:
         """One column where every count is exact, else one per draw."""
         counts = self.counts
         reports = counts.reports.filled[rows, None]
-        first, last = np.searchsorted(counts.inexact, [rows.start, rows.stop])
-        if last > first:
-            imputed = counts.imputed[first:last][:, self.conditioned.columns][:, columns]
+        if (inexact := (places := self._imputed_at[rows]) >= 0).any():
+            imputed = counts.imputed[places[inexact]][:, self.conditioned.columns][:, columns]
             reports = np.repeat(reports, imputed.shape[1], axis=1)
-            reports[counts.inexact[first:last] - rows.start] = imputed
+            reports[inexact] = imputed
         return reports
 
     def weighted(self, columns: Ints | slice) -> Iterator[Block]:
@@ -98,12 +106,31 @@ class RateDraws:
             slices = list(
                 batches(len(self.complete), max(len(columns), self.counts.pool), BLOCK_VALUES)
             )
-        for rows in slices:
+
+        def block(rows: slice) -> Block:
             predictor, expected = self._unshifted(rows, *few) if few else self.at(rows, columns)
             predictor = self._shifted(rows, columns, predictor) if few else predictor
-            if self.side > 0:
-                expected = weights(self.reports(rows, columns), expected, self.side)
-            yield rows, predictor, expected
+            return rows, predictor, self._weights(rows, columns, expected)
+
+        return in_threads(block, slices)
+
+    def _weights(self, rows: slice | Ints, columns: Ints | slice, expected: Floats) -> Floats:
+        return weights(self.reports(rows, columns), expected, self.side) if self.side > 0 else expected
+
+    def _sampled(self, rows: Ints, chance: Floats) -> Source:
+        """Like `weighted`, from some rows that stand for all."""
+
+        def unshifted(part: slice) -> Block:
+            some, conditioned = rows[part], self.conditioned
+            predictor, expected = self._unshifted(some, conditioned.predictor, conditioned.columns)
+            inflation = (1 / chance[part, None]).astype(np.float32)
+            return some, predictor, self._weights(some, slice(None), expected) * inflation
+
+        kept = list(in_threads(unshifted, batches(len(rows), len(self._every), BLOCK_VALUES)))
+        return lambda columns: (
+            (some, self._shifted(some, columns, predictor[:, columns]), weight[:, columns])
+            for some, predictor, weight in kept
+        )
 
     def meet_sums(self, marginal: Marginal, mode: Mode, held: Floats) -> bool:
         """Correct the sites that are not linear. `held` is how firmly each row is to stay put."""
@@ -132,7 +159,13 @@ class RateDraws:
         # The value of a single row is its predictor, without what its site adds to that.
         added = marginal.linear.offset[chosen, None] - self.conditioned.leaked[chosen]
         targets -= sums.single[:, None] * added
-        failed = meet(sums, self, shift, following, targets, self._every, _PASSES_BY_RESPONSE)
+        work, begun = (shift, following, targets, self._every, _PASSES_BY_RESPONSE), None
+        sample, chance, suffices = sample_rows(sums)
+        if _WORTH_SAMPLING * len(sample) < len(self.complete) and not self.complete.any():
+            begun = amounts
+            if not len(meet(sums, self._sampled(sample, chance), *work)) and suffices:
+                return True
+        failed = meet(sums, self.weighted, *work, begun)
         if not len(failed):
             return True
         # In a draw far from the others the response may lead nowhere, as a plain shift cannot.
@@ -146,7 +179,7 @@ class RateDraws:
             return True
         self._shifts.append(shift := uniform_shift(sites, held, np.zeros(targets.shape)))
         failed = meet(
-            sites, self, shift, sparse.eye_array(len(sites), format="csr"), targets, columns
+            sites, self.weighted, shift, sparse.eye_array(len(sites), format="csr"), targets, columns
         )
         return len(failed) <= _FEW_DRAWS * len(self._every)
 

@@ -4,9 +4,8 @@ Conditioning uses its linearisation. Newton's method then removes what that leav
 draw, so that an exact rate is met exactly.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +13,7 @@ from scipy import sparse
 from groud.arrays import Floats, Ints, Sparse
 from groud.inference.marginal import Linearisation
 from groud.inference.sites import Sites
+from groud.linalg.threads import in_threads
 from groud.model.counts import CountModel
 
 _MOST_PASSES, _MEMORY = 30, 4
@@ -21,14 +21,14 @@ _TOLERANCE = 3e-4  # of the last step, which leaves a much smaller error
 _FAILURE = 10  # tolerances
 _FIRST_SPREAD, _FIRST_REMAINDER = 0.1, 0.02  # guesses, until there are draws
 _LEAST_SLOPE = 0.05
+_FEW_SITES = 8
+# A sample of rows finds a site's value to within this over the root of its size.
+_ROW_SPREAD, _SAMPLE_ERROR, _LARGEST_SAMPLE = 0.4, 0.1, 8000  # the error is in the site's sds
+_ONE_STEP = 0.01  # Newton's method for a lone site leaves about the square of its last step
 
 # Some rows, their linear predictors, and their weights in a rate: rows × draws.
-Block = tuple[slice, Floats, Floats]
-
-
-class Source(Protocol):
-    def weighted(self, columns: Ints | slice) -> Iterator[Block]: ...
-
+Block = tuple[slice | Ints, Floats, Floats]
+Source = Callable[[Ints | slice], Iterable[Block]]  # for some columns of the draws
 
 @dataclass(frozen=True)
 class Sums:
@@ -41,18 +41,23 @@ class Sums:
 
 def add_up(sites: Sites, blocks: Iterable[Block]) -> Sums:
     link, by_row = sites.link, sites.members.T.tocsr().astype(np.float32)
-    totals: Floats | None = None
-    for rows, predictor, weight in blocks:
-        totals = np.zeros((4, len(sites), predictor.shape[1])) if totals is None else totals
-        touched = np.unique(by_row[rows].indices)
-        members = by_row[rows].T.tocsr()[touched]
+
+    def add_block(block: Block) -> tuple[Ints, Floats]:
+        rows, predictor, weight = block
+        touched = np.unique((own := by_row[rows]).indices)
+        members = own.T.tocsr()[touched]
+        members = members.toarray() if len(touched) <= _FEW_SITES else members
         events = np.exp(-link.log_rate(predictor))
         events *= weight
         steepness = link.slope(predictor)
         steepness *= events
         parts = [weight, events, steepness, *([predictor] if sites.single.any() else [])]
-        for total, part in zip(totals, parts, strict=False):
-            total[touched] += members @ part
+        return touched, np.array([members @ part for part in parts])
+
+    totals: Floats | None = None
+    for touched, sums in in_threads(add_block, blocks):
+        totals = np.zeros((4, len(sites), sums.shape[2])) if totals is None else totals
+        totals[: len(sums), touched] += sums
     assert totals is not None
     weight, events, steepness, plain = totals
     # A count's likelihood is written for the mean weight, so the error of μ falls to the site.
@@ -73,6 +78,16 @@ def mean_weights(sites: Sites) -> Floats:
 def weights(reported: Floats, expected: Floats, side: int) -> Floats:
     """Of each row in a rate. The trace of μ gives rows without any report a rate all the same."""
     return expected if side <= 0 else (reported + 1e-9 * expected).astype(expected.dtype)
+
+
+def sample_rows(sites: Sites) -> tuple[Ints, Floats, bool]:
+    """Some rows, by weight; the chance of each; and whether they tell every site well enough."""
+    wanted = (_ROW_SPREAD / (_SAMPLE_ERROR * np.maximum(sites.sd, 1e-6))) ** 2
+    sizes = np.clip(wanted, _LARGEST_SAMPLE / 4, _LARGEST_SAMPLE)
+    chance = (sparse.diags_array(sizes) @ plain_loadings(sites)).max(axis=0).toarray().ravel()
+    chance = np.minimum(chance, 1)
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
+    return rows, chance[rows], bool((wanted <= sizes).all() and not sites.on_counts.any())
 
 
 def plain_loadings(sites: Sites) -> Sparse:
@@ -142,19 +157,23 @@ def meet(
     linear: Floats,
     columns: Ints,
     most_passes: int = _MOST_PASSES,
+    begun: Floats | None = None,
 ) -> Ints:
     """Change the amounts of `shift`, which `source` applies, until the sites are as conditioned.
 
     `linear` is their linearisation before any shift, and `following` how it moves with the amounts.
-    Works on some columns of the draws, and gives those in which it failed.
+    Works on some columns of the draws, and gives those in which it failed. `begun` has the amounts
+    as they were before a sample of the rows brought them near.
     """
-    link, amounts, asked = sites.link, shift.amounts, shift.amounts.copy()
+    link, amounts = sites.link, shift.amounts
+    asked, one_step = (amounts.copy(), 0.0) if begun is None else (begun, _ONE_STEP)
     slack, reached = 1 - following.diagonal()[:, None], shift.on_sites.diagonal()[:, None]
     tolerance = np.maximum(_TOLERANCE, 0.05 * sites.sd)[:, None]
+    enough = tolerance if (sites.sd < 1).sum() > 1 else np.maximum(tolerance, one_step)
     past = np.zeros((2, 0, len(sites), len(columns)))  # the latest amounts, and the steps from them
     for passes in range(most_passes):
         every = len(columns) == amounts.shape[1]
-        sums = add_up(sites, source.weighted(slice(None) if every else columns))
+        sums = add_up(sites, source(slice(None) if every else columns))
         own = amounts[:, columns]
         target = linear[:, columns] + following @ own + asked[:, columns] - own
         step = (target - sums.value) / np.maximum(slack + reached * sums.slope, _LEAST_SLOPE)
@@ -162,11 +181,11 @@ def meet(
         step = np.clip(step, -1, 1) * ((link.slope(sums.value) > 1e-3) | (link.side * step > 0))
         past = np.concatenate([past[:, -_MEMORY:], np.array([own, step])[:, None]], axis=1)
         left = np.abs(link.log_rate(sums.value + shift.on_sites @ step) - link.log_rate(sums.value))
-        unmet = (left > tolerance).any(axis=0)
+        unmet = (left > enough).any(axis=0)
         if passes >= 2:
             step[:, unmet] = np.clip(_accelerated(*past[..., unmet]), -1, 1)
         amounts[:, columns] += step
-        failed: Ints = columns[(left > _FAILURE * tolerance).any(axis=0)]
+        failed: Ints = columns[(left > np.maximum(_FAILURE * tolerance, enough)).any(axis=0)]
         columns, past = columns[unmet], past[..., unmet]
         if not len(columns):
             break

@@ -13,7 +13,7 @@ from groud.model.pattern import Pattern
 from groud.model.terms import Field, Independent, Term
 
 _MOST_LANDMARKS, _FEWEST_LANDMARKS = 256, 32
-_LANDMARK_VALUES = 10_000_000  # rows × landmarks
+_LANDMARK_VALUES = 2_000_000  # rows × landmarks
 _SIZE_TERMS = 8
 
 
