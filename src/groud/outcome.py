@@ -9,7 +9,8 @@ import pandas as pd
 
 from groud.arrays import Floats
 from groud.errors import Notice
-from groud.intervals import count_interval, equal_tails
+from groud.intervals import count_interval, equal_tails, quick_tails
+from groud.linalg.threads import in_threads
 from groud.progress import Reporter, silent
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ LevelSource = Literal[
     "anchors", "rate", "proxy", "covariates", "bounds", "least-correction", "lists", "delay", "none"
 ]
 COEFFICIENT_COLUMNS = ("part", "term", "estimate", "lower", "upper")
+_MANY_ROWS = 10_000
 EFFECT_COLUMNS = ("part", "term", "at", "estimate", "lower", "upper")
 
 
@@ -104,6 +106,8 @@ class Outcome:
     relative_lower: Floats
     relative_upper: Floats
     filled: Floats  # the report, or its expected value where it is suppressed or missing
+    # Sums over all rows, which spare the total a pass over the draws: true, weight, weight / rate.
+    overall: Floats | None = None
     level_from: LevelSource
     converged: bool
     # `part` is "count" or "reporting".
@@ -126,25 +130,32 @@ def summarise_draws(
     """The columns of the outcome, and the true total in each draw."""
     counts, rates, relative = np.full((3, 3, rows), np.nan)
     typical = posterior.typical_log_rate()
-    totals, done = np.zeros_like(typical), 0
-    for block in posterior.blocks():
-        report("Summarising the draws", 0.75 + 0.25 * done / rows)
-        done += len(block.rows)
+    overall, done = np.zeros((3, len(typical))), 0
+    rate_tails = quick_tails if rows > _MANY_ROWS else equal_tails
+
+    def summarise(block: "DrawBlock") -> tuple[int, Floats | float]:
         centred = block.log_rate - np.float32(typical)
-        relative[1:, block.rows] = np.exp(equal_tails(centred, confidence))
+        relative[1:, block.rows] = np.exp(rate_tails(centred, confidence))
         if block.true is None or block.mean_true is None:
             relative[0, block.rows] = np.exp(centred.mean(axis=1, dtype=float))
-            continue
-        totals += block.true.sum(axis=0)
+            return len(block.rows), 0.0
         rate = block.rate
         # A ratio of expectations, not the mean of the ratios, so that it agrees with the estimate.
-        events = (block.weight / rate).sum(axis=1, dtype=float)
-        mean_rate = relative[0, block.rows] = block.weight.sum(axis=1, dtype=float) / events
-        rates[:, block.rows] = mean_rate, *count_interval(rate, mean_rate, confidence)
+        events = block.weight / rate
+        mean_rate = block.weight.sum(axis=1, dtype=float) / events.sum(axis=1, dtype=float)
+        lower, upper = rate_tails(rate, confidence)
+        rates[:, block.rows] = mean_rate, np.minimum(lower, mean_rate), np.maximum(upper, mean_rate)
+        relative[0, block.rows] = mean_rate
         counts[:, block.rows] = (
             block.mean_true,
             *count_interval(block.true, block.mean_true, confidence),
         )
+        sums = (it.sum(axis=0, dtype=float) for it in (block.true, block.weight, events))
+        return len(block.rows), np.array(np.broadcast_arrays(*sums))
+
+    for size, sums in in_threads(summarise, posterior.blocks()):
+        overall += sums
+        report("Summarising the draws", 0.75 + 0.25 * (done := done + size) / rows)
     relative[0] /= np.exp(np.log(relative[0]).mean())
     return {
         "estimate": counts[0],
@@ -156,4 +167,5 @@ def summarise_draws(
         "relative_rate": relative[0],
         "relative_lower": np.minimum(relative[1], relative[0]),
         "relative_upper": np.maximum(relative[2], relative[0]),
-    }, totals
+        "overall": overall,
+    }, overall[0]

@@ -9,7 +9,7 @@ from scipy import stats
 
 import groud
 from groud.api import refit
-from groud.inference import chains, counts, propagation, rates, reml
+from groud.inference import chains, counts, propagation, rates, reml, sums
 from groud.linalg import noise
 from groud.model import icar
 
@@ -214,6 +214,23 @@ def test_the_paths_for_large_maps_agree_with_the_exact_one(world, monkeypatch):
     widths = [result.areas.eval("upper - lower").sum() for result in (large, exact)]
     assert widths[0] == pytest.approx(widths[1], rel=0.07)
     np.testing.assert_array_equal(large.draws, large.draws, "regenerated draws must repeat")
+
+
+@pytest.mark.parametrize("rate", [0.6, (0.45, 0.8)])
+@pytest.mark.parametrize("direction", ["under", "over"])
+def test_a_rate_met_on_a_sample_of_rows_is_met_on_all(monkeypatch, rate, direction):
+    world = groud.simulate(1500, direction=direction, exposure_spread=1.5)
+    rate = rate if direction == "under" else np.add(rate, 0.7).tolist()
+    result = fit(world, rate=rate, draws=100)
+    monkeypatch.setattr(sums, "_LARGEST_SAMPLE", 800)
+    monkeypatch.setattr(rates, "_WORTH_SAMPLING", 1.5)
+    sampled = refit(result)
+    full, rough = (np.log(it.draws.sum(axis=1)) for it in (result, sampled))
+    assert sampled.converged
+    assert 0 < np.std(rough - full) < max(0.15 * full.std(), 1e-3)
+    assert abs(np.mean(rough - full)) < max(0.1 * full.std(), 3e-4)
+    ends = sampled.totals()[["lower", "upper"]].to_numpy()[0]
+    assert ends == pytest.approx(np.sort(np.exp(rough))[[1, -2]])
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from groud.model.pattern import Pattern
 from groud.model.terms import Fitted, at_rows
 from groud.progress import Reporter
 
-POOL_VALUES = 30_000_000  # rows × draws that are kept; larger maps reuse theirs
+POOL_VALUES = 6_000_000  # rows × draws that are kept; larger maps reuse theirs
 SMALLEST_POOL = 100
 _WITHIN = 100
 

@@ -48,7 +48,7 @@ class Predictor:
     def __init__(self, terms: list[TermDraws]) -> None:
         self.terms = terms
         draws, constants = len(terms[0].factor), []
-        self._matrices: list[Floats] = []
+        self._matrices: list[Floats | Ints] = []
         self._others: list[TermDraws] = []
         values = []
         for term in terms:
@@ -66,7 +66,7 @@ class Predictor:
             else:
                 self._others.append(term)
         if constants:
-            self._matrices.append(np.sum(constants, axis=0, dtype=np.float32)[:, None])
+            self._matrices.append(np.column_stack(constants).sum(axis=1, keepdims=True))
             values.append(np.ones((1, draws)))
         self._coefficients = np.vstack(values, dtype=np.float32) if values else None
 

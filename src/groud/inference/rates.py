@@ -33,7 +33,7 @@ from groud.model.link import MOST_LOG_RATE
 from groud.model.rates import RateModel
 
 BLOCK_VALUES = 250_000
-CACHE_VALUES = 40_000_000
+CACHE_VALUES = 10_000_000
 _PILOT_DRAWS, _PILOT_VALUES = 96, 10_000_000
 _PASSES_BY_RESPONSE = 8
 _FEW_DRAWS = 0.01
@@ -115,7 +115,9 @@ class RateDraws:
         return in_threads(block, slices)
 
     def _weights(self, rows: slice | Ints, columns: Ints | slice, expected: Floats) -> Floats:
-        return weights(self.reports(rows, columns), expected, self.side) if self.side > 0 else expected
+        return (
+            weights(self.reports(rows, columns), expected, self.side) if self.side > 0 else expected
+        )
 
     def _sampled(self, rows: Ints, chance: Floats) -> Source:
         """Like `weighted`, from some rows that stand for all."""
@@ -179,7 +181,12 @@ class RateDraws:
             return True
         self._shifts.append(shift := uniform_shift(sites, held, np.zeros(targets.shape)))
         failed = meet(
-            sites, self.weighted, shift, sparse.eye_array(len(sites), format="csr"), targets, columns
+            sites,
+            self.weighted,
+            shift,
+            sparse.eye_array(len(sites), format="csr"),
+            targets,
+            columns,
         )
         return len(failed) <= _FEW_DRAWS * len(self._every)
 

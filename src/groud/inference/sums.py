@@ -30,6 +30,7 @@ _ONE_STEP = 0.01  # Newton's method for a lone site leaves about the square of i
 Block = tuple[slice | Ints, Floats, Floats]
 Source = Callable[[Ints | slice], Iterable[Block]]  # for some columns of the draws
 
+
 @dataclass(frozen=True)
 class Sums:
     """Sites × draws."""

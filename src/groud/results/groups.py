@@ -22,6 +22,10 @@ class Groups:
     def count(self) -> int:
         return len(self.keys)
 
+    @property
+    def is_everything(self) -> bool:
+        return self.count == 1 and not self.member_of.any()
+
     def sum(self, values: Floats) -> Floats:
         inside = self.member_of >= 0
         return np.bincount(self.member_of[inside], values[inside], self.count).astype(float)

@@ -90,6 +90,11 @@ class Tallies:
         for tally in tallies:
             names = ["true", *tally.measures, *["reports", "events"] * tally.with_rate]
             tally.draws = {name: np.zeros((tally.groups.count, settings.draws)) for name in names}
+        whole = all(it.groups.is_everything and not it.measures for it in tallies)
+        if whole and (overall := self.outcome.overall) is not None:
+            for tally in tallies:
+                tally.draws = dict(zip(tally.draws, overall[:, None], strict=False))
+            return
         for block in posterior.blocks():
             assert block.true is not None
             values = {"true": block.true.astype(float)}
