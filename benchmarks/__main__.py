@@ -1,10 +1,12 @@
-"""Run every benchmark, or those named: command, graphs, report, calibrated, solver."""
+"""Run every benchmark, or those named: fits, command, shortcuts, peers, and so on."""
 
 import subprocess
 import sys
 
+EVERY = ("fits", "command", "shortcuts", "peers", "graphs", "report", "solver")
+
 failed = False
-for name in sys.argv[1:] or ("command", "graphs", "report", "calibrated", "solver"):
+for name in sys.argv[1:] or EVERY:
     print(f"\n# {name}\n", flush=True)
     failed |= subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode != 0
 sys.exit(failed)

@@ -1,13 +1,17 @@
 """CPU time and peak memory of one piece of work, in a fresh process on one thread."""
 
+import compileall
 import multiprocessing
 import os
 import platform
 import resource
 import signal
+import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -16,6 +20,7 @@ from typing import Any
 # Called untimed in the child, to load data and import libraries. It returns the work to time.
 Prepare = Callable[..., Callable[[], Any]]
 
+FIRST_RELEASE = "ea56197"
 _THREAD_SETTINGS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -56,6 +61,18 @@ def measure(
         raise RuntimeError(f"{prepare.__name__} ended with status {child.exitcode}.") from None
     finally:
         child.join()
+
+
+@contextmanager
+def first_release() -> Iterator[dict[str, str]]:
+    """An environment in which `import groud` finds that commit, compiled as an install would be."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["git", "-C", Path(__file__).parent.parent, "archive", FIRST_RELEASE, "src"]
+        subprocess.run(
+            ["tar", "-x", "-C", folder], input=subprocess.check_output(command), check=True
+        )
+        compileall.compile_dir(folder, quiet=1)
+        yield os.environ | {"PYTHONPATH": str(Path(folder, "src"))}
 
 
 def machine() -> str:

@@ -1,0 +1,79 @@
+"""Wall clock and peak memory of whole fits, beside the first release. Needs Linux and a clone.
+
+    python -m benchmarks.fits [release] [million] [scaling] [weekly]
+
+Each is a fit with 1,000 draws, its diagnostics and its total, in a fresh process on all cores.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.command import county_fit, time_command
+from benchmarks.measure import first_release, machine
+
+ENOUGH_SECONDS, MOST_RUNS = 10, 3
+
+
+def timed(workload, *numbers, environment=None):
+    """Seconds and megabytes of the quickest run; a quick fit gets up to three."""
+    command = [
+        sys.executable,
+        Path(__file__).with_name("workloads.py"),
+        workload,
+        *map(str, numbers),
+    ]
+    runs = []
+    while len(runs) < MOST_RUNS and sum(run[0] for run in runs) < ENOUGH_SECONDS:
+        runs.append(json.loads(subprocess.check_output(command, env=environment)))
+    return min(runs)
+
+
+def compare(title, before, now):
+    figures = [f"{seconds:.2f} s, {megabytes:,.0f} MB" for seconds, megabytes in (before, now)]
+    print(f"{title}: {' to '.join(figures)}: {before[0] / now[0]:.2f} times faster", flush=True)
+
+
+def beside_release(title, *work):
+    with first_release() as environment:
+        compare(title, timed(*work, environment=environment), timed(*work))
+
+
+def release():
+    beside_release("500 areas", "panel", 500, 1)
+    beside_release("3,000 areas, 100 audited", "audited", 3000, 100)
+    beside_release("30,000 areas", "panel", 30_000, 1)
+    beside_release("300 areas × 120 periods", "panel", 300, 120)
+    with first_release() as environment, tempfile.TemporaryDirectory() as out:
+        before = time_command(*county_fit(f"{out}/before"), environment=environment)
+        compare("3,142 polygons, files to report", before, time_command(*county_fit(f"{out}/now")))
+
+
+def million():
+    beside_release("a million areas", "panel", 1_000_000, 1)
+
+
+def scaling():
+    for title, workload, small, large in [
+        ("3,000 to 30,000 areas", "panel", (3000, 1), (30_000, 1)),
+        ("30,000 to 300,000 areas", "panel", (30_000, 1), (300_000, 1)),
+        ("60 to 600 periods of 300 areas", "panel", (300, 60), (300, 600)),
+        ("6 to 60 strata of 1,000 areas", "strata", (1000, 3), (1000, 30)),
+    ]:
+        (few, lean), (many, full) = timed(workload, *small), timed(workload, *large)
+        print(
+            f"{title}: {few:.2f} to {many:.2f} s, ×{many / few:.1f}; {lean:,.0f} to {full:,.0f} MB"
+        )
+
+
+def weekly():
+    print("3,142 areas × 260 weeks: {:.0f} s, {:,.0f} MB".format(*timed("panel", 3142, 260)))
+
+
+if __name__ == "__main__":
+    print(machine())
+    cases = {case.__name__: case for case in (release, scaling, weekly, million)}
+    for name in sys.argv[1:] or cases:
+        cases[name]()
