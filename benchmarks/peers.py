@@ -5,7 +5,8 @@
 The data are leprosy in Brazil's 557 microregions, with a range for the overall rate. The samplers
 get the whole model, with groud's designs and priors, on one thread. Their time is rescaled to 400
 effective draws, and leaves compiling out. nutpie needs the `bench` extra. The others need an
-Rscript with nimble, coda, mgcv and jsonlite, on the path or named by GROUD_RSCRIPT; conda-forge has them.
+Rscript with nimble, coda, mgcv and jsonlite, on the path or named by GROUD_RSCRIPT.
+conda-forge has them all.
 """
 
 import json
@@ -109,7 +110,7 @@ def prepare_nutpie():
         compiled, built = nutpie.compile_pymc_model(model), time.process_time()
         trace = sample(compiled, draws=KEPT, tune=TUNING, chains=1)
         sampling = time.process_time() - built
-        effective = arviz.ess(trace, var_names=sum(GROUPS.values(), []))
+        effective = arviz.ess(trace, var_names=[name for it in GROUPS.values() for name in it])
         return {
             "compiling": built - began,
             "tuning": sampling * TUNING / (TUNING + KEPT),
