@@ -102,6 +102,11 @@ def test_weekly_steps_are_not_taken_for_daily_ones(make_reports, read):
     weekly, daily = make_reports(10, "2023-10-23", step=7), make_reports()
     with pytest.raises(InputError, match=r"names weeks, not days.*--period week"):
         read(weekly, period="day")
+    with pytest.raises(InputError, match=r"but not '2023-10-24' \(the reports row 2\)"):
+        read(weekly.assign(date=weekly["date"].mask(weekly.index == 1, "2023-10-24")))
+    sundays = make_reports(10, "2023-10-22", step=7).assign(id=lambda it: "x" + it["id"])
+    with pytest.raises(InputError, match="In 8 areas, every date is on one weekday"):
+        read(pd.concat([weekly, sundays]))
     both = pd.concat([weekly, daily])
     with pytest.raises(InputError, match=r"mixes daily and weekly steps: from 2023-10-23.*rows 1,"):
         read(both)

@@ -20,6 +20,7 @@ from groud.settings.delays import NowcastSettings
 _BUSY, _BEFORE = 10, {"day": 7, "week": 3}
 # Daily events are this many dates in a row exactly a week apart only if they were counted weekly.
 _WEEKLY_RUN, _WEEKLY_IN_AREA = 6, 8
+_LATEST_WEEKS = 26  # whose releases show the schedule
 _SHORTEST_MONTH = 28
 
 
@@ -92,7 +93,7 @@ def place(
         ends_after = 6 * bool(dates.are_weeks or not weekly or weekday_of(name[0]) == starts_on)
     origin = int(name.min())
     event = (name - origin) // step
-    day = known if step == 1 else _release_days(known, as_of, origin - lead)
+    day = known if step == 1 else _release_days(known, as_of)
     delay = np.maximum((day - origin + lead) // step - event, 0)
     last = max((as_of - origin + lead) // step, int((event + delay).max()))
     first = max(int((event + delay).min() - delay.min()), 0)
@@ -129,17 +130,17 @@ def say_releases(timeline: Timeline, released: Bools, log: Log) -> None:
         )
 
 
-def _release_days(known: Ints, as_of: int, week_start: int) -> Ints:
+def _release_days(known: Ints, as_of: int) -> Ints:
     """The day by which each report counts in a week, so that the last week is like the others.
 
     With one release a week, that is its usual day, even if a holiday moved it. With more, weeks
     of reports end on the as-of date's weekday, since the last of them must.
     """
-    releases = np.unique(known)
-    if len(releases) > 1.5 * len(np.unique((releases - week_start) // 7)):
+    releases = np.unique(known[known > known.max() - 7 * _LATEST_WEEKS])
+    on_each = np.bincount(weekday_of(releases))
+    if on_each.max() < 2 / 3 * len(releases):
         return np.asarray(known + (as_of - known) % 7)
-    usual = np.bincount(weekday_of(releases), np.bincount(np.searchsorted(releases, known)))
-    return np.asarray(known + (usual.argmax() - weekday_of(known) + 3) % 7 - 3)
+    return np.asarray(known + (on_each.argmax() - weekday_of(known) + 3) % 7 - 3)
 
 
 def _period(arrivals: Arrivals, weekly: bool, settings: NowcastSettings, log: Log) -> str:
@@ -171,6 +172,13 @@ def _refuse_mixed_steps(arrivals: Arrivals, distinct: Ints, log: Log) -> None:
     advice = "To count all of them by week, pass --period week."
     apart = np.append(np.diff(distinct) == 7, False)
     runs = np.convolve(apart, np.ones(_WEEKLY_RUN - 1), "full") == _WEEKLY_RUN - 1
+    weekday = weekday_of(dates.day)
+    odd = weekday != np.bincount(weekday).argmax()
+    if runs.any() and odd.mean() < 0.1:
+        raise InputError(
+            f"Column {dates.column!r} mixes daily and weekly steps: nearly all its dates fall on "
+            f"one weekday, but not {table.quote(odd, dates.column)}. Mend those. {advice}"
+        )
     if runs.any():
         run = distinct[np.argmax(runs) + 2 - _WEEKLY_RUN :][:_WEEKLY_RUN]
         raise InputError(
@@ -183,12 +191,14 @@ def _refuse_mixed_steps(arrivals: Arrivals, distinct: Ints, log: Log) -> None:
     area_of, day = np.divmod(pd.unique(area.astype(np.int64) * span + dates.day), span)
     by_weekday = np.bincount(7 * area_of + weekday_of(day), minlength=7 * len(ids)).reshape(-1, 7)
     weekly = (by_weekday.max(axis=1) >= _WEEKLY_IN_AREA) & ((by_weekday > 0).sum(axis=1) == 1)
+    fact = (
+        f"In {counted(int(weekly.sum()), 'area')}, every date is on one weekday, as if counted by "
+        f"week: {name_some(ids[weekly])}."
+    )
+    if weekly.mean() > 0.5:
+        raise InputError(f"{fact} {advice}")
     if weekly.any():
-        log.warn(
-            "steps-mixed",
-            f"In {counted(int(weekly.sum()), 'area')}, every date is on one weekday, as if counted "
-            f"by week: {name_some(ids[weekly])}. Their daily estimates will be wrong. {advice}",
-        )
+        log.warn("steps-mixed", f"{fact} Their daily estimates will be wrong. {advice}")
 
 
 def _say_calendar(starts_on: int, settings: NowcastSettings, log: Log) -> None:
