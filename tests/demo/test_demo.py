@@ -53,3 +53,17 @@ def test_a_second_demo_keeps_the_users_edits(run, tmp_path):
     status, _, said = run("demo", "--out", tmp_path)
     assert (status, [path.name for path in tmp_path.iterdir()]) == (2, ["audit.csv"])
     assert "would replace audit.csv" in said
+
+
+def test_the_demo_of_delays_prints_its_true_errors(run, tmp_path):
+    status, printed, _ = run("demo", "--delays", "--out", tmp_path)
+    areas = pd.read_csv(tmp_path / "areas.csv").merge(pd.read_csv(tmp_path / "final_births.csv"))
+    week = areas[areas["date"] >= "2024-04-23"].groupby("fips").sum(numeric_only=True)
+    errors = [
+        100 * (week[column] - week["true_count"]).abs().sum() / week["true_count"].sum()
+        for column in ("reported", "estimate")
+    ]
+    shown = re.findall(r"(?:so far|nowcast) +([\d.]+)%", printed)
+    assert (status, list(map(float, shown))) == (0, pytest.approx(errors, abs=0.051))
+    assert errors[1] < errors[0] / 2
+    assert "the delays are made up" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -13,11 +13,17 @@ from groud.cli.messages import show_notices
 def command(
     *,
     out: Annotated[str, Parameter(help="Folder for the inputs and the results.")] = "groud-demo",
+    delays: Annotated[
+        bool, Parameter(help="Show a nowcast of late reports instead.", negative=())
+    ] = False,
 ) -> int:
     """Thin North Carolina's real births by a known pattern, correct them, and show the errors."""
+    return (_late if delays else _thinned)(Path(out).expanduser())
+
+
+def _thinned(folder: Path) -> int:
     from groud.demo.example import THINNED, fit_demo, score, thinned_counties, write_inputs
 
-    folder = Path(out).expanduser()
     counties = thinned_counties()
     keywords = write_inputs(counties, folder)
     result = fit_demo(keywords)
@@ -39,6 +45,34 @@ Error in the {found.counties} counties outside the audit, as a share of their tr
 The 95% intervals hold the truth in {found.covered} of the {found.counties}.
 
 Open {folder / "report.html"} in a browser. To adapt the fit to your own files:
+
+{line}"""
+    )
+    return 0 if result.converged else 1
+
+
+def _late(folder: Path) -> int:
+    from groud.demo.late import DELAYED, WINDOW, late_births, nowcast_demo, score, write_inputs
+
+    reports, truth = late_births()
+    keywords = write_inputs(reports, truth, folder)
+    result = nowcast_demo(keywords)
+    result.save(folder)
+    show_notices(notice for notice in result.warnings if notice != DELAYED)
+    found = score(truth, result)
+    line = command_line("backtest", [keywords.pop("reports")], keywords | {"out": folder / "again"})
+    print(
+        f"""{textwrap.fill(DELAYED.message, 100)}
+
+{result.summary(warnings=False)}
+
+The last {WINDOW} days will end with {found.truth:,} births.
+Error in the counties' counts for those days, as a share of that:
+  as reported so far  {found.uncorrected:6.1%}
+  nowcast             {found.corrected:6.1%}
+The 95% intervals hold the truth in {found.covered} of the {found.counties}.
+
+Open {folder / "report.html"} in a browser. To nowcast and test it on past dates:
 
 {line}"""
     )

@@ -42,9 +42,13 @@ class Score:
     covered: int  # intervals that hold the truth
 
 
+def bundled_counties() -> pd.DataFrame:
+    return pd.read_csv(StringIO(_bundled("births.csv")), dtype={"fips": str})
+
+
 def thinned_counties(seed: int = 0) -> pd.DataFrame:
     """The audit takes every fifth county by FIPS code, starting from the seed."""
-    counties = pd.read_csv(StringIO(_bundled("births.csv")), dtype={"fips": str})
+    counties = bundled_counties()
     rate = np.full(len(counties), _USUAL_RATE)
     for longitude, latitude, depth in _DIPS:
         away = np.hypot(counties["longitude"] - longitude, counties["latitude"] - latitude)
@@ -67,6 +71,20 @@ def write_inputs(counties: pd.DataFrame, folder: Path) -> dict[str, Any]:
         "audit.csv": counties.loc[counties["audited"], ["fips", "true_count"]],
         "truth.csv": counties[["fips", "name", "true_count", "true_rate"]],
     }
+    write_files(tables, folder)
+    return {
+        "data": folder / "thinned_births.csv",
+        "formula": FORMULA,
+        "direction": "under",
+        "id": "fips",
+        "map": folder / "counties.geojson",
+        "exposure": "births_1974_78",
+        "anchors": folder / "audit.csv",
+    }
+
+
+def write_files(tables: dict[str, pd.DataFrame], folder: Path) -> None:
+    """With the map and its source."""
     texts = {name: table.to_csv(index=False, lineterminator="\n") for name, table in tables.items()}
     texts |= {name: _bundled(name) for name in ("counties.geojson", "SOURCE.txt")}
     # Users are invited to adapt these files, and their edits must survive a second demo.
@@ -82,15 +100,6 @@ def write_inputs(counties: pd.DataFrame, folder: Path) -> dict[str, Any]:
         )
     for name, text in texts.items():
         write_text(text, folder / name)
-    return {
-        "data": folder / "thinned_births.csv",
-        "formula": FORMULA,
-        "direction": "under",
-        "id": "fips",
-        "map": folder / "counties.geojson",
-        "exposure": "births_1974_78",
-        "anchors": folder / "audit.csv",
-    }
 
 
 def fit_demo(keywords: dict[str, Any]) -> Result:
