@@ -12,8 +12,9 @@ from groud.cli import COMMANDS
 from groud.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
-NAMES = """FitError Graph GroudError GroudWarning InputError Nowcast Result __version__ batch check
-concentration_bound fit nowcast plan recapture rerun sensitivity simulate solve theory validate"""
+NAMES = """FitError Graph GroudError GroudWarning InputError Nowcast Result __version__ backtest
+batch check concentration_bound fit nowcast plan recapture rerun sensitivity simulate solve theory
+validate"""
 OPTIONS = """data formula direction method exposure rate anchors reporting share confidence draws
 seed lambdas bounds solver id time suppressed covariates unmatched incomplete sheet encoding decimal
 date_order incidents incident_id incident_points incident_time incident_period graph graph_values
@@ -34,6 +35,7 @@ KEYWORDS = {
     "validate": "data formula folds workers scheduler",
     "sensitivity": "data formula rates shares other_graph workers scheduler",
     "plan": "result n target cost budget skip",
+    "backtest": "reports dates horizons workers scheduler",
     "rerun": "config",
     "recapture": "data lists count id graph confidence",
     "nowcast": "reports id date report_date count cumulative as_of max_delay period graph",

@@ -29,6 +29,7 @@ LAYERS = [
     {"api"},
     {"simulation", "simulated_delays", "batching", "capture"},
     {"validation", "planning", "demo"},
+    {"backtesting"},
     {"cli"},
     {"__main__", "__init__"},
 ]

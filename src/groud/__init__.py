@@ -12,6 +12,7 @@ from groud.version import __version__
 
 if TYPE_CHECKING:
     from groud.api import check, fit, rerun
+    from groud.backtesting.backtest import backtest
     from groud.batching.run import batch
     from groud.capture.api import recapture
     from groud.graph.graph import Graph
@@ -29,6 +30,7 @@ _HOMES = {
     "Graph": "graph.graph",
     "Nowcast": "nowcasting.result",
     "Result": "results.result",
+    "backtest": "backtesting.backtest",
     "batch": "batching.run",
     "check": "api",
     "concentration_bound": "paper.theory",
@@ -53,6 +55,7 @@ __all__ = [
     "Nowcast",
     "Result",
     "__version__",
+    "backtest",
     "batch",
     "check",
     "concentration_bound",

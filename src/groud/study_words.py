@@ -25,6 +25,11 @@ COLUMNS = {
     "expected_width": ("Width to expect", "count"),
     "relative_width": ("As a share of the estimate", "percent"),
     "narrowing": ("Narrower by", "percent"),
+    "scope": ("Counts of", None),
+    "score": ("Error (interval score)", None),
+    "against_blended": ("Error against the blended ladder", "times"),
+    "coverage_50": ("Inside their 50% interval", "percent"),
+    "bias": ("Estimates high or low by", "signed"),
 }
 _ASSUMPTIONS = {
     "as fitted": "As fitted",
@@ -39,12 +44,23 @@ _SETTING = re.compile(r"(\d[\d.e+-]*)(?::(\d[\d.e+-]*))?( \*)?")
 
 def with_scenarios_named(table: pd.DataFrame) -> pd.DataFrame:
     """Without empty columns, and with one for `assumption` and `setting`."""
+    if "horizon" in table:
+        table = _backtest_in_brief(table)
     table = table.dropna(axis="columns", how="all")
     if not {"assumption", "setting"} <= set(table.columns):
         return table
     names = list(map(scenario_name, table["assumption"], table["setting"].fillna("")))
     table = table.assign(assumption=names).drop(columns="setting")
     return table.rename(columns={"assumption": "scenario"})
+
+
+def _backtest_in_brief(table: pd.DataFrame) -> pd.DataFrame:
+    """Every method overall, and the nowcast by horizon."""
+    horizon = table["horizon"].map("{:.0f}".format).where(table["horizon"].notna(), "all")
+    all_dates = table["as_of"].isna() | (table["as_of"] == "")  # as a saved table is read back
+    shown = all_dates & ((horizon == "all") | (table["method"] == "groud"))
+    brief = table.assign(horizon=horizon)[shown].drop(columns="as_of")
+    return brief.sort_values("scope", kind="stable")
 
 
 def scenario_name(assumption: str, setting: str) -> str:

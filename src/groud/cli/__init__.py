@@ -25,6 +25,7 @@ COMMANDS = (
     "batch",
     "recapture",
     "nowcast",
+    "backtest",
 )
 
 

@@ -1,7 +1,7 @@
 """What the commands that study a fit have in common."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from groud.findings import Study
     from groud.results.result import Result
 
-Out = Annotated[str | None, Parameter(help="Folder for the fit, with this study in its report.")]
+Out = Annotated[
+    str | None, Parameter(help="Folder for the results, with this study in the report.")
+]
 
 
 def run_study(
@@ -21,7 +23,9 @@ def run_study(
     settings: Settings,
     about_config: list[Notice],
     out: str | None,
+    fit: Callable[[Any], "Result"] | None = None,
 ) -> int:
+    """`fit` makes the result from the settings, where they are not those of `groud fit`."""
     from groud.api import fit_settings
     from groud.results.publish import publish
     from groud.results.saving import save_fit
@@ -29,7 +33,7 @@ def run_study(
 
     if out is not None:
         check_folder(out, settings)
-    result = fit_settings(settings)
+    result = (fit or fit_settings)(settings)
     result.notices[:0] = about_config
     study_of(result)
     public = publish(result, result.findings, result.studies, settings)
@@ -39,5 +43,7 @@ def run_study(
     if out is not None:
         show_notices(save_fit(public, result, result.findings, result.studies, settings, out)[1])
         say(f"Wrote the results to {out}")
-    incomplete = any(notice.code == "scenario-failed" for notice in study.notices)
+    incomplete = any(
+        notice.code in ("scenario-failed", "replay-failed") for notice in study.notices
+    )
     return 0 if result.converged and not incomplete else 1

@@ -1,4 +1,4 @@
-"""Options of `batch`, `validate`, `sensitivity` and `plan`, beyond those of a fit."""
+"""Options of `batch` and of the studies, beyond those of a fit or a nowcast."""
 
 import math
 import numbers
@@ -18,9 +18,11 @@ from groud.settings.option import (
     sources,
     text,
     whole,
+    whole_if_round,
 )
 
 MOST_AUDITS = 1000
+_MOST_REPLAYS = 1000
 
 
 def _numbers(accept: Parser, wanted: str) -> Parser:
@@ -96,7 +98,7 @@ def _cost(value: Any) -> Any:
     return _amount(value) if is_number or isinstance(value, numbers.Real) else source(value)
 
 
-def _ids(value: Any) -> tuple[Any, ...]:
+def _listed(value: Any) -> tuple[Any, ...]:
     if isinstance(value, str):
         return names(value)
     return tuple(value) if isinstance(value, Iterable) else (value,)
@@ -117,10 +119,30 @@ class PlanOptions(Options):
     )
     budget: float | None = option(None, _amount, "Most that the audits may cost together.")
     skip: tuple[Any, ...] = option(
-        (), _ids, "Ids of areas that cannot be audited, with commas between."
+        (), _listed, "Ids of areas that cannot be audited, with commas between."
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.budget is not None and self.cost is None:
             raise InputError("A budget needs --cost. To limit the number of audits, give --n.")
+
+
+def _dates(value: Any) -> int | tuple[str, ...]:
+    """How many, or each as text, which is read as the report dates are."""
+    spelled = tuple(str(whole_if_round(it)).strip() for it in _listed(value))
+    if len(spelled) == 1 and len(spelled[0]) < len("202401") and spelled[0].isdecimal():
+        return int(whole(1, _MOST_REPLAYS)(spelled[0]))
+    if not 0 < len(spelled) <= _MOST_REPLAYS:
+        raise ValueError(f"give from 1 to {_MOST_REPLAYS:,} dates, or how many.")
+    return spelled
+
+
+@dataclass(frozen=True, kw_only=True)
+class BacktestOptions(WorkerOptions):
+    dates: int | tuple[str, ...] = option(
+        10, _dates, "Past dates to replay, with commas between, or how many recent ones (10)."
+    )
+    horizons: int | None = option(
+        None, whole(1, 367), "How many of each replay's last periods to score (7 days or 4 weeks)."
+    )

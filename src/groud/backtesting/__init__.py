@@ -1,0 +1,1 @@
+"""Past nowcasts, scored against the reports that came later."""

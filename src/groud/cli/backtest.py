@@ -1,0 +1,34 @@
+"""`groud backtest`."""
+
+from typing import TYPE_CHECKING, Any
+
+from groud.cli.flags import Config, flags_for, given, read_settings
+from groud.cli.nowcast import NowcastFlags, Reports
+from groud.cli.study import Out, run_study
+from groud.settings.delays import NowcastSettings
+from groud.settings.studies import BacktestOptions
+
+if TYPE_CHECKING:
+    OwnFlags = Any
+else:
+    OwnFlags = flags_for({"Backtest": BacktestOptions})
+
+
+def command(
+    reports: Reports = None,
+    *,
+    out: Out = None,
+    config: Config = None,
+    own: OwnFlags = None,
+    flags: NowcastFlags = None,
+) -> int:
+    """Replay past nowcasts, and score them and simpler methods against what came later."""
+    options = BacktestOptions(**given(own))
+    settings, about_config = read_settings(NowcastSettings, flags, config, reports=reports)
+
+    from groud.backtesting.backtest import backtest_of
+    from groud.nowcasting.run import nowcast_settings
+
+    return run_study(
+        lambda now: backtest_of(now, options), settings, about_config, out, nowcast_settings
+    )
