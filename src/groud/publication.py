@@ -114,6 +114,7 @@ class Presentation:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # further files, by name
     key_figures: tuple[KeyFigure, ...] = ()  # in place of the grand totals
     remarks: tuple[tuple[str, str], ...] = ()  # below them, each with its heading
+    unstudied: str = ""  # how to check the result, said where no study has
     area_values: tuple[AreaValues, ...] = ()
     # Whether the latest periods are the subject. They then come first, and no period's rates are
     # compared with the rate over all periods.

@@ -25,6 +25,7 @@ def test_the_page_has_the_curves_the_maps_and_the_delays(grid, visit):
     assert page.inner_text("h1").startswith("Reporting delay in 36 areas by sex")
     assert page.locator("main section").nth(1).get_attribute("id") == "time"
     assert page.inner_text("#layer-title").startswith("Share of the last 7 days")
+    assert "No backtest was run" in page.inner_text("#checks")
     assert page.locator(".curve svg .band").count() == 1
     page.click("text=Rising >> nth=1")
     page.click("#area-table th >> text=Rising")

@@ -98,7 +98,7 @@ class Account:
             area_values=(
                 AreaValues(
                     "Completeness",
-                    f"Share of the {self._lately} that has been reported so far",
+                    f"Share of the {self._lately}' reports that is already in",
                     trends["completeness"].to_numpy(),
                 ),
                 AreaValues(
@@ -110,6 +110,8 @@ class Account:
             ),
             sections=(self._delay_section(publication),),
             tables={"quantiles": quantiles, "delays": self.delay_table(), "trends": trends},
+            unstudied="No backtest was run. The command groud backtest checks nowcasts of earlier "
+            "dates against the reports that came later.",
             about_latest=True,
         )
         figures = {"beyond_max_delay": self.beyond, "window": self._window, "last_window": recent}
