@@ -112,6 +112,13 @@ def test_messages(now, call, message):
         call(now)
 
 
+def test_a_stratum_over_time_needs_its_area(reports):
+    now = groud.nowcast(reports.assign(sex="f"), strata="sex", **USUAL)
+    assert now.plot("time", stratum="f", area="02").axes[0].get_title("left") == "02, f"
+    with pytest.raises(groud.InputError, match="Give its id as `area`"):
+        now.plot("time", stratum="f")
+
+
 def test_weeks_of_one_area_with_cases_that_are_never_reported(make_reports):
     reports = make_reports(20, "2024-01-07", step=7).drop(columns="id")
     options = USUAL | {"id": None, "weeks": "mmwr", "history": 15}
