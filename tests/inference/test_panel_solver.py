@@ -52,7 +52,7 @@ def test_draws_keep_the_variance_of_sums_where_weights_are_far_from_separable(mo
 
     rough = variances()
     monkeypatch.setattr(latent, "_DRAW_ERROR", 1e-7)
-    monkeypatch.setattr(posterior, "_drawn_as", np.float64)
+    monkeypatch.setattr(posterior.pooled, "dtype", np.float64)
     np.testing.assert_allclose(rough, variances(), rtol=0.02)
 
 

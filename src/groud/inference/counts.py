@@ -104,7 +104,8 @@ class CountsFit:
         mean = self.regression_mean[rows] + self.smooth.mean[rows] + self.local.mean[rows]
         total += mean[:, None].astype(np.float32)
         for part in self.regressions.values():
-            total += at_rows(part.design, part.deviations[:, columns].astype(np.float32), rows)
+            single = part.deviations[:, columns].astype(np.float32, copy=False)
+            total += at_rows(part.design, single, rows)
         return np.asarray(np.clip(total, -60, 45, out=total))
 
     def _draw(

@@ -9,7 +9,7 @@ local. Integrating e out area by area leaves the weights W̃. What remains for s
 
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from groud.model.terms import Field, as_matrix
 
 _MEAN_ERROR = 5e-4  # in standard deviations of the best known row
 _DRAW_ERROR = 2e-2  # relative
-_SINGLE_PRECISION_REACH = 1e5  # of a weight times a prior variance
 
 
 class Latent(NamedTuple):
@@ -98,17 +97,14 @@ class LatentPosterior:
         spectrum[model.profiles.numbers] = (self.profiles**2).sum(axis=0)
         smooth, noise = model.smooth.root(sds), sds[model.noise_at] ** 2
         local = self.local = Local(index, index.to_grid(sites[0]), noise, spectrum)
-        pooled = Pooled(model.systems, local, smooth, model.shared.root(sds), self.profiles)
-        self.pooled, heaviest = pooled, local.weights.max()
-        reach = heaviest * max(spectrum.max(), (smooth**2).sum(axis=0).max())
-        single = pooled.exact or reach < _SINGLE_PRECISION_REACH
-        self._drawn_as: Any = np.float32 if single else np.float64
+        shared = model.shared.root(sds)
+        pooled = self.pooled = Pooled(model.systems, local, smooth, shared, self.profiles)
 
         # One solve serves the columns of X and, last, the counts.
         pull = local.less_profiles(local.shrink * index.to_grid(sites[1][:, None]))
         pulls = np.concatenate([local.net(model.design), pull], axis=2)
         on_pooled, on_fixed = pooled.gathered(pulls), inner(model.design, pulls)
-        solved = pooled.solve_closely(on_pooled, _MEAN_ERROR / np.sqrt(max(heaviest, 10)))
+        solved = pooled.solve_closely(on_pooled, _MEAN_ERROR / max(local.weights.max(), 10) ** 0.5)
         self._absorbed, self.stacked = solved[:, :-1].copy(), solved[:, -1:].copy()
         schur = on_fixed[:, :-1] - on_pooled[:, :-1].T @ self._absorbed
         if not pooled.exact:
@@ -147,7 +143,7 @@ class LatentPosterior:
 
     def deviations(self, rng: np.random.Generator, count: int) -> Latent:
         """Draws from the posterior, less its mean: β, then s and g given β, then e given those."""
-        local, pooled, kind = self.local, self.pooled, self._drawn_as
+        local, pooled, kind = self.local, self.pooled, self.pooled.dtype
         root = np.linalg.cholesky(self.fixed_covariance)
         fixed = root @ rng.standard_normal((len(root), count))
         if pooled.exact:
@@ -176,7 +172,7 @@ class LatentPosterior:
 
     def perturbed(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         """A prior draw of e's profiles, and a pull whose covariance is W̃ once they follow it."""
-        weights, kind = self.local.weights, self._drawn_as
+        weights, kind = self.local.weights, self.pooled.dtype
         spectral = normals(rng, len(weights), self.profiles.shape[1], count)
         profiles = in_each_area(self.profiles, spectral.astype(kind, copy=False))
         pull = normals(rng, *profiles.shape).astype(kind, copy=False)

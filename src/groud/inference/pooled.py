@@ -9,6 +9,7 @@ systems are alike form a *band* and share one factorisation. With one cell all t
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from groud.model.icar import Icar
 from groud.model.index import in_each_area
 
 _BAND_RATIO = 2.0
+_SINGLE_PRECISION_REACH = 1e5  # of a weight times a prior variance
 _NEGLIGIBLE = (
     0.05  # a sum of weights over the areas; the prior alone then rules even broad patterns
 )
@@ -52,18 +54,21 @@ class Pooled:
         weights = local.weights[..., 0]
         self.exact = self._icar.direct and weights.shape[1] == 1
         self.solved, self._root_condition = True, 1.0
+        reach = weights.max() * (np.hstack([smooth, profiles]) ** 2).sum(axis=0).max()
+        single = self.exact or reach < _SINGLE_PRECISION_REACH
+        self.dtype: Any = np.float32 if single else np.float64  # of draws and rough solves
         by_area = weights.mean(axis=1)[:, None]
         by_cell = (weights.sum(axis=0) / by_area.sum())[:, None]
 
         lengths, rotation = np.linalg.eigh(smooth.T @ (by_cell * smooth))
         lengths = np.maximum(lengths, 1e-12 * lengths[-1])
-        weighted = by_cell * (smooth @ rotation)
+        smooth = smooth @ rotation
+        weighted = by_cell * smooth
         blur = ((profiles.T @ weighted) ** 2).sum(axis=0) / lengths
         shifts = lengths * by_area / (1 + blur * by_area)
         order, self._bands = _bands(shifts, by_area[:, 0])
-        self._rotation, shifts = rotation[:, order], shifts[:, order]
+        self._rotation, self.smooth, shifts = (it[:, order] for it in (rotation, smooth, shifts))
         self._shifts = shifts
-        self.smooth = smooth @ self._rotation
         least = 0 if self.exact else _NEGLIGIBLE / len(shifts)
         means = [shifts[:, band].mean(axis=1) + least for band in self._bands]
         self.systems = systems.shifted(means)
@@ -157,6 +162,7 @@ class Pooled:
 
     def solve(self, rhs: Floats, error: float) -> Floats:
         """To a relative error, in the norm of the posterior precision."""
+        rhs = rhs.astype(self.dtype, copy=False)
         return self._solve(rhs, error / float(self._root_condition))[0]
 
     def _solve(self, rhs: Floats, tolerance: float) -> tuple[Floats, int]:

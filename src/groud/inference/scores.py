@@ -93,7 +93,7 @@ def fit_and_information(posterior: LatentPosterior) -> tuple[Floats, Floats]:
     on_prior, pull = pooled.prior_times(values), posterior.local.net(means)
     roughness = values.T @ on_prior
     on_pooled, on_fixed = pooled.gathered(pull) - on_prior, inner(model.design, pull)
-    stacked = pooled.solve(on_pooled, _INFORMATION_ERROR)
+    stacked = pooled.solve(on_pooled, _INFORMATION_ERROR).astype(float)
     fixed = posterior.with_fixed(stacked, on_pooled, on_fixed)
     information = inner(means, pull) + roughness - on_pooled.T @ stacked - on_fixed.T @ fixed
     return inner(means, residual)[:, 0] + np.diag(roughness), information + information.T
