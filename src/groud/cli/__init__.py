@@ -7,39 +7,45 @@ from collections.abc import Sequence
 from importlib import import_module
 from itertools import pairwise
 
-from cyclopts import App, CycloptsError, UnusedCliTokensError
+from cyclopts import App, CycloptsError, Group, UnusedCliTokensError
 
 from groud.cli.messages import say
 from groud.errors import GroudError, InputError, name_some
 from groud.version import __version__
 
-COMMANDS = (
-    "demo",
-    "fit",
-    "check",
-    "graph",
-    "validate",
-    "sensitivity",
-    "plan",
-    "simulate",
-    "batch",
-    "recapture",
-    "nowcast",
-    "backtest",
-)
+_PANELS = {
+    "Correct counts": ("demo", "fit", "nowcast", "recapture", "batch"),
+    "Test and improve a correction": ("validate", "sensitivity", "backtest", "plan"),
+    "Prepare input": ("check", "graph", "simulate"),
+}
+COMMANDS = tuple(name for names in _PANELS.values() for name in names)
+_HELP = r"""Correct under- and over-reported counts by area.
+
+See it work, and then adapt the second line to your own table and map:
+
+  groud demo
+  groud fit cases.csv "cases ~ poverty" --direction under --id fips \
+      --map counties.zip --exposure population --rate 0.5:0.7 --out out
+
+For a command's options, add --help to it.
+"""
 
 
 def build_app() -> App:
     app = App(
         name="groud",
-        help="Correct under- and over-reported counts by area. Try `groud demo` first.",
+        help=_HELP,
         version=__version__,
         help_format="plaintext",
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for place, name in enumerate(COMMANDS):
-        app.command(import_module(f"groud.cli.{name}").command, name=name, sort_key=place)
+    for title, names in _PANELS.items():
+        panel = Group.create_ordered(title)
+        for place, name in enumerate(names):
+            command = import_module(f"groud.cli.{name}").command
+            app.command(command, name=name, group=panel, sort_key=place)
+    app["--help"].group = app["--version"].group = Group.create_ordered("Options")
     return app
 
 

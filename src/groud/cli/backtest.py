@@ -11,7 +11,7 @@ from groud.settings.studies import BacktestOptions
 if TYPE_CHECKING:
     OwnFlags = Any
 else:
-    OwnFlags = flags_for({"Backtest": BacktestOptions})
+    OwnFlags = flags_for({"Backtest": BacktestOptions}, ["dates"])
 
 
 def command(
@@ -22,7 +22,13 @@ def command(
     own: OwnFlags = None,
     flags: NowcastFlags = None,
 ) -> int:
-    """Replay past nowcasts, and score them and simpler methods against what came later."""
+    """Test a nowcast on past dates, beside simpler methods.
+
+    For example:
+      groud backtest --config now/run.toml --dates 3 --out now
+
+    It takes the run.toml of an earlier nowcast, or the same arguments.
+    """
     options = BacktestOptions(**given(own))
     settings, about_config = read_settings(NowcastSettings, flags, config, reports=reports)
 

@@ -2,16 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
-
-from groud.cli.flags import Config, Data, FitFlags, Formula, flags_for, given, settings_from
+from groud.cli.flags import Config, Data, FitFlags, Formula, flags_for, given, settings_from, usual
 from groud.cli.messages import say, show_notices
 from groud.settings.studies import BatchOptions
 
 if TYPE_CHECKING:
     OwnFlags = Any
 else:
-    OwnFlags = flags_for({"Batch": BatchOptions})
+    OwnFlags = flags_for({"Batch": BatchOptions}, ["by"])
 
 
 def command(
@@ -19,13 +17,18 @@ def command(
     formula: Formula = None,
     *,
     out: Annotated[
-        str | None, Parameter(help="Folder for the tables. Give the same one again to resume.")
+        str | None, usual("Folder for the tables. Give the same one again to resume.", "FOLDER")
     ] = None,
     config: Config = None,
     own: OwnFlags = None,
     flags: FitFlags = None,
 ) -> int:
-    """Fit each group of a table on its own, in parallel, and gather the results."""
+    r"""Fit each group of a table on its own, in parallel.
+
+    For example:
+      groud batch cases.csv "cases ~ poverty" --by state --direction under \
+          --id fips --map counties.zip --rate 0.5:0.7 --out states
+    """
     options = BatchOptions(**given(own))
     settings = settings_from(data, formula, flags, config)
 

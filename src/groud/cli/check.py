@@ -2,9 +2,7 @@
 
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from groud.cli.flags import Config, Data, FitFlags, Formula, settings_from
+from groud.cli.flags import Config, Data, FitFlags, Formula, settings_from, usual
 from groud.cli.messages import say, show_notices
 
 
@@ -13,12 +11,17 @@ def command(
     formula: Formula = None,
     *,
     out: Annotated[
-        str | None, Parameter(help="Accepted so that a fit's line works; nothing is written.")
+        str | None, usual("Accepted so that a fit's line works; nothing is written.", "FOLDER")
     ] = None,
     config: Config = None,
     flags: FitFlags = None,
 ) -> int:
-    """Show how a fit's input is understood, and every problem with it, without fitting."""
+    r"""Show how a fit's input is read, and every problem with it.
+
+    For example:
+      groud check cases.csv "cases ~ poverty" --direction under --id fips \
+          --map counties.zip --exposure population
+    """
     settings = settings_from(data, formula, flags, config)
 
     from groud.prepare.inspection import inspect_inputs

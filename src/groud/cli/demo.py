@@ -7,17 +7,22 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from groud.cli.command_line import command_line
+from groud.cli.flags import usual
 from groud.cli.messages import show_notices
 
 
 def command(
     *,
-    out: Annotated[str, Parameter(help="Folder for the inputs and the results.")] = "groud-demo",
+    out: Annotated[str, usual("Folder for the inputs and the results.", "FOLDER")] = "groud-demo",
     delays: Annotated[
-        bool, Parameter(help="Show a nowcast of late reports instead.", negative=())
+        bool, usual("Show a nowcast of late reports instead."), Parameter(negative=())
     ] = False,
 ) -> int:
-    """Thin North Carolina's real births by a known pattern, correct them, and show the errors."""
+    """Correct an example whose truth is known.
+
+    It thins North Carolina's real births by a made-up pattern, corrects them,
+    and shows the errors. Its files are left for you to adapt.
+    """
     return (_late if delays else _thinned)(Path(out).expanduser())
 
 

@@ -13,7 +13,14 @@ def command(
     config: Config = None,
     flags: FitFlags = None,
 ) -> int:
-    """Correct the counts in a table, and write the results and a report."""
+    r"""Correct the counts in a table, and write a report.
+
+    For example:
+      groud fit cases.csv "cases ~ poverty" --direction under --id fips \
+          --map counties.zip --exposure population --rate 0.5:0.7 --out out
+
+    Counts alone cannot reveal how much goes unreported. Give --rate or --anchors.
+    """
     settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
 
     from groud.api import fit_settings

@@ -1,6 +1,6 @@
 """Command-line flags, made from the declarations in `groud.settings`."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import Field, asdict, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -11,7 +11,7 @@ from groud.errors import Notice
 from groud.settings import Settings
 from groud.settings.graphs import GraphOptions
 from groud.settings.model import ModelOptions
-from groud.settings.option import Options
+from groud.settings.option import Options, source, sources
 from groud.settings.outputs import OutputOptions
 from groud.settings.tables import TableOptions
 
@@ -27,53 +27,76 @@ _FIT_SECTIONS: dict[str, type[Options]] = {
 }
 
 
-def flags_for(sections: dict[str, type[Options]]) -> Any:
-    """A dataclass of flags, all as text: the options' own parsers check the values."""
-    return _flags({title: fields(options) for title, options in sections.items()})
+# Every command's help opens with this panel.
+_USUAL = Group("What most runs need", sort_key=0)
+_USUAL_IN_A_FIT = ("direction", "id", "map", "graph", "exposure", "rate", "anchors")
 
 
-def flags_of(kind: type[Settings], *, but: Collection[str] = ("data",)) -> Any:
+def usual(help: str, value: str | None = None) -> Parameter:
+    """An argument in the help's first panel. `value` is what to write after its flag."""
+    return Parameter(help=help, group=_USUAL, metavar=value)
+
+
+def flags_for(sections: dict[str, type[Options]], first: Sequence[str] = ()) -> Any:
+    """A dataclass of flags, all as text: the options' own parsers check the values.
+
+    The options named in `first` lead the help.
+    """
+    return _flags({title: fields(options) for title, options in sections.items()}, first)
+
+
+def flags_of(
+    kind: type[Settings], first: Sequence[str] = (), *, but: Collection[str] = ("data",)
+) -> Any:
     """The flags of another command: its own options, then those that it shares with `fit`."""
     left = {it.name: it for it in fields(kind) if it.name in kind.offered() and it.name not in but}
     shared = {
         title: [left.pop(name) for name in options.offered() if name in left]
         for title, options in _FIT_SECTIONS.items()
     }
-    return _flags({kind.command.capitalize(): list(left.values()), **shared})
+    return _flags({kind.command.capitalize(): list(left.values()), **shared}, first)
 
 
-def _flags(sections: Mapping[str, Iterable[Field[Any]]]) -> Any:
-    declared = []
-    for title, items in sections.items():
-        group = Group.create_ordered(title)
+def _flags(sections: Mapping[str, Iterable[Field[Any]]], first: Sequence[str]) -> Any:
+    declared = {}
+    for place, (title, items) in enumerate(sections.items()):
+        group = Group(title, sort_key=2 + place if title in _FIT_SECTIONS else 1)
         for item in items:
             form = item.metadata["form"]
             flag = Parameter(
-                help=item.metadata["help"],
-                group=group,
+                help=item.metadata["help"] + (" May be repeated." if form == "many" else ""),
+                group=_USUAL if item.name in first else group,
+                metavar=_value_of(item),
                 negative=None if form == "switch" else (),  # to override a run.toml
                 allow_leading_hyphen=form == "many",  # as in --suppressed -999=missing
             )
             kind = _TYPES[form]
-            annotation = Annotated[kind, flag]  # type: ignore[valid-type]
-            declared.append((item.name, annotation, field(default=None)))
-    flags = make_dataclass("Flags", declared, kw_only=True)
+            declared[item.name] = Annotated[kind, flag]  # type: ignore[valid-type]
+    in_order = dict.fromkeys([*first, *declared])
+    members = [(name, declared[name], field(default=None)) for name in in_order]
+    flags = make_dataclass("Flags", members, kw_only=True)
     flags.__module__ = __name__  # cyclopts does not look inside standard-library classes
     return Annotated[flags | None, Parameter(name="*")]
+
+
+def _value_of(item: Field[Any]) -> str | None:
+    if item.metadata["form"] == "switch":
+        return None
+    if item.metadata["parse"] in (source, sources):
+        return "FILE"
+    return "COLUMN" if "column" in item.metadata["help"].lower().split()[:2] else "VALUE"
 
 
 if TYPE_CHECKING:
     FitFlags = Any
 else:
-    FitFlags = flags_for(_FIT_SECTIONS)
+    FitFlags = flags_for(_FIT_SECTIONS, _USUAL_IN_A_FIT)
 
-Data = Annotated[str | None, Parameter(help="Table of counts, one row per area and period.")]
-Formula = Annotated[
-    str | None, Parameter(help='Model of the true count, such as "cases ~ poverty".')
-]
-Out = Annotated[str | None, Parameter(help="Folder for the tables and the report.")]
+Data = Annotated[str | None, usual("Table of counts, one row per area and period.")]
+Formula = Annotated[str | None, usual('Model of the true count, such as "cases ~ poverty".')]
+Out = Annotated[str | None, usual("Folder for the tables and the report.", "FOLDER")]
 Config = Annotated[
-    str | None, Parameter(help="A run.toml to repeat. Other arguments override its values.")
+    str | None, usual("A run.toml to repeat. Other arguments override its values.", "FILE")
 ]
 
 

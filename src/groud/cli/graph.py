@@ -4,9 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
-
-from groud.cli.flags import flags_for, given
+from groud.cli.flags import flags_for, given, usual
 from groud.cli.messages import say, show_notices
 from groud.errors import InputError
 from groud.settings.graphs import GraphCommandOptions
@@ -14,20 +12,24 @@ from groud.settings.graphs import GraphCommandOptions
 if TYPE_CHECKING:
     Flags = Any
 else:
-    Flags = flags_for({"Graph and map": GraphCommandOptions})
+    Flags = flags_for({"Graph and map": GraphCommandOptions}, ["id", "islands"])
 
 
 def command(
     source: Annotated[
         str | None,
-        Parameter(help="A map, a neighbour file, or a table for --points or --features."),
+        usual("A map, a neighbour file, or a table for --points or --features."),
     ] = None,
     /,
     *,
-    out: Annotated[str | None, Parameter(help="CSV file for the edge list.")] = None,
+    out: Annotated[str | None, usual("CSV file for the edge list.", "FILE")] = None,
     flags: Flags = None,
 ) -> int:
-    """Build a graph, describe it, and save it as an edge list that you can edit."""
+    """Build a graph of neighbours, and save it for you to edit.
+
+    For example:
+      groud graph counties.zip --id fips --out edges.csv
+    """
     options = GraphCommandOptions(**given(flags))
     if source is None and options.graph is None and options.map is None:
         raise InputError(

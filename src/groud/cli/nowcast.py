@@ -2,27 +2,34 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
-
-from groud.cli.flags import Config, Out, flags_of, read_settings
+from groud.cli.flags import Config, Out, flags_of, read_settings, usual
 from groud.cli.running import run_and_save
 from groud.settings.delays import NowcastSettings
 
 if TYPE_CHECKING:
     NowcastFlags = Any
 else:
-    NowcastFlags = flags_of(NowcastSettings, but=("reports",))
+    NowcastFlags = flags_of(
+        NowcastSettings,
+        ["date", "report_date", "count", "id", "map", "graph", "max_delay"],
+        but=("reports",),
+    )
 
 Reports = Annotated[
     str | None,
-    Parameter(help="Table of cases, or of counts, each with its date and its report date."),
+    usual("Table of cases, or of counts, each with its date and its report date."),
 ]
 
 
 def command(
     reports: Reports = None, *, out: Out = None, config: Config = None, flags: NowcastFlags = None
 ) -> int:
-    """Correct recent counts for reports that are still to come, and write a report."""
+    r"""Correct recent counts for reports that are still to come.
+
+    For example:
+      groud nowcast reports.csv --date date --report-date report_date \
+          --count count --id fips --map counties.zip --out now
+    """
     settings, about_config = read_settings(NowcastSettings, flags, config, reports=reports)
 
     from groud.nowcasting.run import nowcast_settings

@@ -10,7 +10,7 @@ from groud.settings.studies import PlanOptions
 if TYPE_CHECKING:
     OwnFlags = Any
 else:
-    OwnFlags = flags_for({"Plan": PlanOptions})
+    OwnFlags = flags_for({"Plan": PlanOptions}, ["n", "target"])
 
 
 def command(
@@ -22,7 +22,13 @@ def command(
     own: OwnFlags = None,
     flags: FitFlags = None,
 ) -> int:
-    """Choose the areas to audit next, and say how much narrower the intervals should be."""
+    """Choose the areas to audit next.
+
+    For example:
+      groud plan --config out/run.toml --n 5 --out out
+
+    It takes the run.toml of an earlier fit, or the arguments of groud fit.
+    """
     options = PlanOptions(**given(own))
     settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
 

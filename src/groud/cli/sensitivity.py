@@ -22,7 +22,13 @@ def command(
     own: OwnFlags = None,
     flags: FitFlags = None,
 ) -> int:
-    """Show how far totals, areas and rankings move with the assumptions."""
+    """Show how far the answer moves with the assumptions.
+
+    For example:
+      groud sensitivity --config out/run.toml --out out
+
+    It takes the run.toml of an earlier fit, or the arguments of groud fit.
+    """
     options = SensitivityOptions(**given(own))
     settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
 

@@ -3,24 +3,28 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
-
 from groud.cli.command_line import command_line
-from groud.cli.flags import flags_for, given
+from groud.cli.flags import flags_for, given, usual
 from groud.settings.worlds import WorldOptions
 
 if TYPE_CHECKING:
     WorldFlags = Any
 else:
-    WorldFlags = flags_for({"World": WorldOptions})
+    WorldFlags = flags_for({"World": WorldOptions}, ["areas", "world", "periods", "delay", "seed"])
 
 
 def command(
     *,
-    out: Annotated[str, Parameter(help="Folder for the files.")] = "groud-simulation",
+    out: Annotated[str, usual("Folder for the files.", "FOLDER")] = "groud-simulation",
     flags: WorldFlags = None,
 ) -> int:
-    """Write counts with a known truth, with their graph, an audit, a map and any late reports."""
+    """Make counts with a known truth, to practise on.
+
+    For example:
+      groud simulate --areas 100 --out world
+
+    It writes the counts, their graph, an audit, a map and any late reports.
+    """
     from groud.simulation import simulate
 
     world = simulate(**given(flags))

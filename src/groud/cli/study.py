@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
-
+from groud.cli.flags import usual
 from groud.cli.messages import say, show_notices
 from groud.errors import Notice
 from groud.settings import Settings
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
     from groud.results.result import Result
 
 Out = Annotated[
-    str | None, Parameter(help="Folder for the results, with this study in the report.")
+    str | None, usual("Folder for the results, with this study in the report.", "FOLDER")
 ]
 
 

@@ -22,7 +22,13 @@ def command(
     own: OwnFlags = None,
     flags: FitFlags = None,
 ) -> int:
-    """Test whether the correction beats simpler ones on these data."""
+    """Test whether the correction beats simpler ones.
+
+    For example:
+      groud validate --config out/run.toml --out out
+
+    It takes the run.toml of an earlier fit, or the arguments of groud fit.
+    """
     options = ValidationOptions(**given(own))
     settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
 
