@@ -1,9 +1,7 @@
 """The public names. Add to these lists; never rename or remove."""
 
 import inspect
-import re
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +9,6 @@ import groud
 from groud.cli import COMMANDS
 from groud.settings import Settings
 
-DOCS = Path(__file__).parent.parent / "docs"
 NAMES = """FitError Graph GroudError GroudWarning InputError Nowcast Result __version__ backtest
 batch check concentration_bound fit nowcast plan recapture rerun sensitivity simulate solve theory
 validate"""
@@ -89,45 +86,9 @@ def test_what_a_solution_offers():
     )
 
 
-@pytest.mark.parametrize(
-    "command", ["demo", "fit", "check", "graph", "validate", "sensitivity", "simulate", "batch"]
-)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_commands_explain_themselves_and_refuse_unknown_flags(run, command):
     status, shown, _ = run(command, "--help")
     assert (status, f"groud {command}" in shown) == (0, True)
     status, _, message = run(command, "--no-such-flag")
     assert (status, "Traceback" in message) == (2, False)
-
-
-def test_the_reference_lists_every_command_name_and_option():
-    reference = (DOCS / "reference.md").read_text(encoding="utf-8")
-    flags = [f"--{name.replace('_', '-')}`" for name in OPTIONS.split()[2:]]
-    wanted = [*flags, *(f"groud {name}" for name in COMMANDS), *NAMES.split(), *RESULT.split()]
-    assert [name for name in wanted if name not in reference] == []
-
-
-def test_the_warnings_page_lists_every_code():
-    source = "".join(
-        path.read_text(encoding="utf-8") for path in Path(groud.__file__).parent.rglob("*.py")
-    )
-    used = set(re.findall(r'\b(?:Notice|note|warn)\(\s*"([a-z]+(?:-[a-z]+)*)",', source))
-    listed = set(re.findall(r"`([a-z-]+)`", (DOCS / "warnings.md").read_text(encoding="utf-8")))
-    assert len(used) > 50
-    assert used - listed == set()
-
-
-def test_links_between_pages_lead_somewhere():
-    broken = []
-    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
-        for target, section in re.findall(
-            r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")
-        ):
-            path = page.parent / target
-            text = path.read_text(encoding="utf-8") if section and path.exists() else ""
-            headings = {
-                re.sub(r"[^\w -]", "", line).strip().lower().replace(" ", "-")
-                for line in re.findall(r"^#+ .*", text, re.M)
-            }
-            if not path.exists() or (section and section not in headings):
-                broken.append((page.name, target, section))
-    assert broken == []

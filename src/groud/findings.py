@@ -32,18 +32,28 @@ class Findings:
 
 @dataclass(frozen=True)
 class Study:
-    """A validation, a sensitivity analysis, a plan of audits or a backtest."""
+    """A validation, a sensitivity analysis, a plan of audits or a backtest.
+
+    Attributes:
+        verdict: plain sentences, with a line for each question that it answers.
+        code: the main verdict as a stable word, for scripts.
+        codes: the other verdicts, by question.
+        table: one row per method, scenario or audit.
+        areas: one row per area, if the study has such figures.
+        method: how it was done, in words.
+        result: the `Result` that was studied.
+    """
 
     title: str
-    verdict: str  # plain sentences, with a line for each question that it answers
-    method: str  # how it was done
-    table: pd.DataFrame  # one row per method, scenario or audit; any counts are grand totals
-    areas: pd.DataFrame | None = None  # one row per area; keys first
+    verdict: str
+    method: str
+    table: pd.DataFrame  # any counts are grand totals
+    areas: pd.DataFrame | None = None  # keys first
     count_columns: tuple[str, ...] = ()  # the columns of either table that hold counts
-    code: str = ""  # the verdict as a stable word, for scripts
+    code: str = ""
     notices: tuple[Notice, ...] = ()
-    result: Any = field(default=None, compare=False)  # the `Result` that was studied
-    codes: dict[str, str] = field(default_factory=dict)  # its other verdicts, by question
+    result: Any = field(default=None, compare=False)
+    codes: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("table", "areas"):

@@ -43,10 +43,15 @@ class Simulation:
     """A simulated world. `areas` holds `truth` and `true_rate` beside what a fit may see.
 
     With a delay, `reports` has what came in by the last date, and `reported` is the final count.
+
+    Attributes:
+        anchors: the audit.
+        formula: the model of the true count.
+        graph: the areas' neighbours, as a `Graph`.
     """
 
     areas: pd.DataFrame
-    anchors: pd.DataFrame  # the audit
+    anchors: pd.DataFrame
     options: WorldOptions
     formula: str = "reported ~ x1 + x2 + x3"
     reports: pd.DataFrame | None = None  # id, date, report_date, count

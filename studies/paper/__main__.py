@@ -59,6 +59,10 @@ def simulations(options: argparse.Namespace) -> tuple[dict[str, str], list[Figur
     chosen = [setting for setting in settings() if setting.nodes <= 50 or not options.quick]
     cells = tables.gather(chosen, run(tables.run_setting, chosen, graphs, options))
     cells.to_csv(options.out / "tables.csv", index=False, float_format="%.4f")
+    # Only a full run replaces the tables that are kept beside this file.
+    folder = options.out if options.quick else Path(__file__).parent
+    (folder / "tables.md").write_text(pages.tables_page(cells, graphs), encoding="utf-8")
+    print(f"Tables 1 and 2 are in {folder / 'tables.md'}", file=sys.stderr)
     traced = [
         find_setting(f"{direction}-{size}-{variance}-50")
         for size, variance in figures.SCENARIOS
@@ -77,8 +81,6 @@ def simulations(options: argparse.Namespace) -> tuple[dict[str, str], list[Figur
         f"Agreement, with {graphs} graphs a setting": pages.agreement(cells),
         "The hardest settings without bounds, as the authors ran them": pages.markdown(explained),
         "Steps of Algorithm 1 to come within 5% of the optimum's errors": "\n".join(settled),
-        "Table 1: over-reporting": pages.published_table(cells, "over"),
-        "Table 2: under-reporting": pages.published_table(cells, "under"),
     }
     drawn = figures.error_against_nodes(cells), figures.convergence(curves)
     return sections, [figures.estimates_against_truth(), *drawn]
@@ -108,7 +110,7 @@ def main(arguments: list[str] | None = None) -> None:
     parts = [f"## {heading}\n\n{body}" for heading, body in (real_sections | sections).items()]
     page = "\n\n".join(["# The paper's results, made again", *parts]) + "\n"
     (options.out / "results.md").write_text(page, encoding="utf-8")
-    print(*parts[:-2], f"Tables 1 and 2 and the figures are in {options.out}", sep="\n\n")
+    print(*parts, f"These results and the figures are in {options.out}", sep="\n\n")
 
 
 if __name__ == "__main__":

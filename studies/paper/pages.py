@@ -6,6 +6,20 @@ from studies.paper.real import Fit, bias_groups
 from studies.paper.tables import CELL, METHODS, METRICS
 
 _MATCH = 0.2
+_HEADING = """# The paper's Tables 1 and 2, made again
+
+Mean ± standard deviation over {graphs} graphs of m nodes, from `python -m studies.paper`. The rows
+marked "published" are from *Graph-Based Prediction Models for Data Debiasing*.
+[The paper's method](../../docs/paper.md#what-reproduces) explains the other rows.
+"""
+
+
+def tables_page(cells: pd.DataFrame, graphs: int) -> str:
+    tables = [
+        f"## Table {number}: {direction}-reporting\n\n{published_table(cells, direction)}\n"
+        for number, direction in enumerate(("over", "under"), 1)
+    ]
+    return "\n".join([_HEADING.format(graphs=graphs), *tables])
 
 
 def published_table(cells: pd.DataFrame, direction: str) -> str:

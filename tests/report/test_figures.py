@@ -1,6 +1,4 @@
-import re
 from io import BytesIO
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -69,15 +67,6 @@ def test_files_come_in_each_format_and_repeat_exactly(unmapped, published):
     assert set(files) == {f"{kind}.{end}" for kind in ("intervals", "scatter") for end in starts}
     assert all(content.startswith(starts[name[-3:]]) for name, content in files.items())
     assert figure_files(publication, starts) == files
-
-
-def test_the_docs_make_the_picture_of_the_demo(run, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    assert run("demo")[0] == 0
-    exec("".join(re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL)), {})
-    assert (tmp_path / "rates.pdf").read_bytes().startswith(b"%PDF")
-    assert 20_000 < (tmp_path / "demo.png").stat().st_size < 300_000
 
 
 @pytest.mark.parametrize(

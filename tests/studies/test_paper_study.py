@@ -19,6 +19,7 @@ def test_the_quick_study_runs_without_data_and_resumes(tmp_path, capsys):
     assert len(first) == 72
     for method in ("paper", "auto", "no_graph"):
         assert 0.75 < (first[method] / first["published"]).median() < 1.25
+    assert (tmp_path / "tables.md").read_text("utf-8").count("| published |") == 2 * 6 * 3
     assert len(list(tmp_path.glob("figure-*.png"))) == 3
     assert "Skipped" in capsys.readouterr().out
     main(arguments)

@@ -40,9 +40,7 @@ class Solution:
     level_from: Level
     unique: bool  # whether Assumption 3 holds
     lambdas: tuple[float, float]
-    trace: dict[
-        str, Floats
-    ]  # "objective" and "optimality" at the starting point and after each step
+    trace: dict[str, Floats]  # "objective" and "optimality" at the start and after each step
 
 
 def log_counts(y: Floats) -> Floats:

@@ -22,7 +22,13 @@ _ANCHORS = {"true_count": "true count", "rate": "rate", "sample": "sample"}
 
 @dataclass(frozen=True, repr=False)
 class Inspection:
-    """What `groud.check` found. Print it to see everything."""
+    """What `groud.check` found. Print it to see everything.
+
+    Attributes:
+        ok: whether the input is ready to fit.
+        errors: every problem, with its remedy.
+        notices: the notes and warnings, each with a `code` and a `message`.
+    """
 
     understood: tuple[tuple[str, str], ...]  # a heading and its text
     errors: tuple[str, ...]

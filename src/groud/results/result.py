@@ -27,7 +27,22 @@ if TYPE_CHECKING:
 
 
 class Result(Estimates):
-    """Corrected counts, with what is needed to defend them."""
+    """Corrected counts, with what is needed to defend them.
+
+    Draws, probabilities and intervals need the calibrated method.
+
+    Attributes:
+        coefficients: `part` (count or reporting), `term`, `estimate`, `lower` and `upper`, on the
+            log scale.
+        effects: the same for group effects and smooths, with `at`: the level, or x.
+        warnings: what to doubt, each with a `code` and a `message`.
+        notes: what was done, in the same form.
+        converged: false if the numbers should not be used.
+        level_from: what fixed the overall level, such as "anchors" or "rate"; or "none".
+        method: "calibrated" or "paper", or the name of another command than `fit`.
+        direction: as given.
+        studies: by name, those that have been run on this result, such as "validation".
+    """
 
     def __init__(self, problem: Problem, outcome: Outcome, findings: Findings) -> None:
         super().__init__(problem, outcome)
