@@ -71,7 +71,7 @@ def _flags(sections: Mapping[str, Iterable[Field[Any]]], first: Sequence[str]) -
                 allow_leading_hyphen=form == "many",  # as in --suppressed -999=missing
             )
             kind = _TYPES[form]
-            declared[item.name] = Annotated[kind, flag]  # type: ignore[valid-type]
+            declared[item.name] = Annotated[kind, flag]
     in_order = dict.fromkeys([*first, *declared])
     members = [(name, declared[name], field(default=None)) for name in in_order]
     flags = make_dataclass("Flags", members, kw_only=True)
