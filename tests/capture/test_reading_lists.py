@@ -18,7 +18,7 @@ def codes(lists):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["1/0", "TRUE/FALSE", "Yes/no", "Y/N", "x/", "1/", "1.0/0.0", "1/NA", "✓/-", "sim/não"],
+    ["1/0", "TRUE/FALSE", "Yes/no", "Y/N", "x/", "1/", "1.0e+00/0.0", "1/NA", "✓/-", "sim/não"],
 )
 def test_the_usual_spellings_of_yes_and_no(patterns, tmp_path, spelling):
     people = patterns.loc[patterns.index.repeat(patterns.pop("n"))].iloc[::-1]

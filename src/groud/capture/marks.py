@@ -11,8 +11,9 @@ from groud.io.numbers import MISSING
 from groud.io.table import Table
 from groud.prepare.log import Log
 
-_YES = r"1(?:[.,]0+)?|true|t|yes|y|[✓✔☑]\x{fe0f}?|s[ií]|sim|s|ja|j|oui|wahr|vrai|verdade[ri]+o"
-_NO = r"0(?:[.,]0+)?|false|f|no|n|n[aã]o|nein|nee|non|falsch|faux|falso"
+_ZEROS = r"(?:[.,]0+)?(?:e\+?0+)?"
+_YES = rf"1{_ZEROS}|true|t|yes|y|[✓✔☑]\x{{fe0f}}?|s[ií]|sim|s|ja|j|oui|wahr|vrai|verdade[ri]+o"
+_NO = rf"0{_ZEROS}|false|f|no|n|n[aã]o|nein|nee|non|falsch|faux|falso"
 _CROSS, _DASH = r"[x×]", r"[-–—]"
 _FEW_OVERLAPS = 10
 _UNLIKELY = 1e-4  # that one list lies within another by chance

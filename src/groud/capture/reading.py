@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from groud.arrays import Bools, Floats
+from groud.arrays import Bools, Floats, Ints
 from groud.capture.loglinear import patterns
 from groud.capture.marks import check_overlaps, read_marks
 from groud.errors import InputError, Notice, counted, name_some
@@ -89,8 +89,8 @@ def read_lists(settings: RecaptureSettings) -> Lists:
 
     frame = pd.DataFrame({id_column or "id": as_text(graph.ids), REPORTED: counts.sum(axis=1)})
     if id_column:
-        others = table.frame[kept].drop(columns=[*names, id_column, *filter(None, [count])])
-        frame = frame.join(_about_areas(others, pd.Index(area), settings))
+        others = [name for name in table.frame if name not in (*names, id_column, count, REPORTED)]
+        frame = frame.join(_about_areas(table.take(kept), others, area, settings))
     inputs = Inputs(
         table=read_table(frame, name=table.name),
         id_column=id_column or "id",
@@ -196,14 +196,17 @@ def _unlinked(ids: pd.Series) -> Network:
     return Network(distinct, sparse.csr_array((len(distinct),) * 2))
 
 
-def _about_areas(others: pd.DataFrame, area: pd.Index, settings: RecaptureSettings) -> pd.DataFrame:
-    """The columns that describe areas, such as a name or a region, and not people."""
-    groups = others.groupby(area)
-    varies = groups.nunique(dropna=False).max() > 1
+def _about_areas(
+    table: Table, columns: list[str], area: Ints, settings: RecaptureSettings
+) -> pd.DataFrame:
+    """Those of the columns that describe areas, such as a name or a region, and not people."""
+    areas, first, place = np.unique(area, return_index=True, return_inverse=True)
+    codes = {name: pd.factorize(table.text(name))[0] for name in columns}
+    steady = [name for name, code in codes.items() if (code == code[first][place]).all()]
     wanted = {fold(it) for it in (*settings.totals_by, *settings.keep, settings.label or "")}
-    if refused := [repr(name) for name in others if varies[name] and fold(name) in wanted]:
+    if refused := [repr(name) for name in columns if name not in steady and fold(name) in wanted]:
         raise InputError(
             f"{name_some(refused)} differs between the rows of one area, so it cannot name or "
             "group areas. To estimate each group, give --id a column that joins area and group."
         )
-    return groups.first()[[name for name in others if not varies[name] and name != REPORTED]]
+    return table.frame[steady].iloc[first].set_axis(areas)
