@@ -107,7 +107,8 @@ def tutorial(names):
     assert list(errors / others["true_count"].sum()) == pytest.approx([0.27, 0.04], abs=0.007)
     assert others["true_count"].between(others["lower"], others["upper"]).sum() >= 76
     validation = result.studies["validation"]
-    assert (validation.code, validation.codes["kriging"]) == ("correction-helps", "kriging-better")
+    error = validation.table.set_index("method")["error"]
+    assert (validation.code, error.idxmin()) == ("correction-helps", "kriging")
     assert set(summary("tested")["studies"]) == {"validation", "sensitivity"}
     assert summary("public")["withheld"] > 0
     assert pd.read_csv("public/areas.csv")["reported"].min() >= 300

@@ -25,27 +25,31 @@ def on_files(files, config):
 
 def commands_page():
     app = build_app()
-    of_fit = {flag for panel in panels(app["fit"]).values() for flag in panel}
+    of_fit = options(app["fit"])
     parts = [
         "# Commands and options",
-        "Each flag is also a Python keyword and a key of `run.toml`, with `_` for `-`.",
+        "A flag of a run is also a Python keyword and a key of `run.toml`, with `_` for `-`.",
     ]
     for name in COMMANDS:
         text = inspect.cleandoc(app[name].help)
         parts += [f"## groud {name}", re.sub(r"^  groud (?:.*\\\n)*.*", shell, text, flags=re.M)]
-        shared = []
-        for place, (title, flags) in enumerate(panels(app[name]).items()):
-            if place and name != "fit" and flags.keys() <= of_fit:
-                shared += flags
-            else:
-                parts += [f"### {title}" if name == "fit" else "", table("Option", flags)]
-        own = {flag for panel in panels(app[name]).values() for flag in panel}
-        if shared and of_fit <= own:
+        if name == "fit":
+            for title, flags in panels(app[name]).items():
+                parts += [f"### {title}", table("Option", flags)]
+            continue
+        offered = options(app[name])
+        own = {flag: words for flag, words in offered.items() if of_fit.get(flag) != words}
+        parts.append(table("Option", own))
+        if of_fit.keys() <= offered.keys():
             parts.append("It takes all other options of [`groud fit`](#groud-fit) too.")
-        elif shared:
-            listed = ", ".join(f"`{it}`" for it in re.findall(r"--[a-z-]+", " ".join(shared)))
+        elif shared := re.findall(r"--[a-z-]+", " ".join(it for it in offered if it not in own)):
+            listed = ", ".join(f"`{flag}`" for flag in shared)
             parts.append(f"It also takes these options of [`groud fit`](#groud-fit): {listed}.")
     return "\n\n".join(parts)
+
+
+def options(command):
+    return {flag: words for panel in panels(command).values() for flag, words in panel.items()}
 
 
 def panels(command):
@@ -57,7 +61,8 @@ def panels(command):
             flags = [name for name in argument.names if name.startswith("--")]
             place = [argument.field_info.name.upper()] if argument.index is not None else []
             flag = f"{', '.join(place + flags)} {declared.metavar or ''}".strip()
-            found.setdefault(declared.group[0], {})[flag] = declared.help
+            words = re.sub(r"--[a-z-]+", r"`\g<0>`", declared.help)
+            found.setdefault(declared.group[0], {})[flag] = words
     in_order = sorted(found, key=lambda group: group.sort_key or 0)
     return {group.name: found[group] for group in in_order}
 
@@ -148,6 +153,5 @@ def table(heading, meanings):
     lines = [f"| {heading} | Meaning |", "|---|---|"]
     for name, meaning in meanings.items():
         words = " ".join(meaning.split()).replace("|", "\\|")
-        words = re.sub(r"(?<![`\w-])--[a-z-]+", r"`\g<0>`", words)
         lines.append(f"| `{name}` | {words} |")
     return "\n".join(lines)
