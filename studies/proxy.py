@@ -71,7 +71,7 @@ def score_world(_, argument):
                 {} if kind == "none" else {"proxy": "second", **((PROXIES[kind] and ratios) or {})}
             )
             counts = second_count(kind, areas, np.random.default_rng([seed, 1]))
-            result = fit(world, areas.assign(second=counts), **given[level], **second)
+            result = fit(world, areas.assign(second=counts), draws=400, **given[level], **second)
             found, total = result.areas, result.totals().iloc[0]
             records.append(
                 {

@@ -63,11 +63,19 @@ def test_deaths_correct_the_map_and_say_so(world, areas, without):
 
 
 @pytest.mark.parametrize("kind", ["noise: events per head", "noise: events shuffled"])
-def test_noise_is_named_and_changes_little(world, without, kind):
-    noisy = with_second(world, kind)
+@pytest.mark.parametrize("size", [150, 300])  # the larger has next to no local pattern
+def test_noise_is_named_and_changes_little(kind, size):
+    world = groud.simulate(size, world="risk")
+    noisy, without = with_second(world, kind), fit(world, world.areas, rate=world.rate, draws=300)
     result = quick(world, noisy, rate=world.rate)
     assert codes(result) == {"proxy-unrelated"}
     assert error(result, noisy) < 1.05 * error(without, noisy)
+
+
+def test_a_proxy_drowned_in_noise_leaves_the_doubt_as_it_was(world, without):
+    result = quick(world, with_second(world, "noise: deaths drowned"), rate=world.rate)
+    widths = [it.areas.eval("upper - lower").sum() for it in (result, without)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.2)
 
 
 def test_a_proxy_too_sparse_to_teach_claims_little(world, without):

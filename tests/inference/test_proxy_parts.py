@@ -59,6 +59,6 @@ def test_the_split_agrees_with_rejection_sampling(totals):
     assert near.sum() > 150
     fractions = (seen**2 / (own**2 + seen**2))[near]
     drawn = {"smooth": np.array(totals[:1]), "local": np.array(totals[1:])}
-    found = split(drawn, medians, steepness, 0.3)
+    found = split(drawn, steepness * medians, 0.3)
     assert found.weight == pytest.approx(fractions.mean(axis=0), abs=0.04)
     assert found.weight_variance == pytest.approx(fractions.var(axis=0), abs=0.015)

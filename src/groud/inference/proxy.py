@@ -30,6 +30,7 @@ from groud.progress import silent
 _SLOPES = "slopes"
 _SOME_ROWS, _SOME_DRAWS = 2000, 64
 _BISECTIONS = 18
+_ROWS_AVERAGED = 15  # about how many a broad part of the pattern is read from
 _LEAST_WEIGHT, _LEAST_STEEPNESS = 0.01, 0.6
 _MOST_FROM_REPORTED = 0.9  # so that a row without a report may still have an event
 
@@ -62,6 +63,7 @@ class ProxyFit:
         self._shares = model.pattern_terms(self._scale)
         self._pattern = np.hstack([np.asarray(term.design) for term in self._shares])
         self._varies = self._pattern.std(axis=0) > 1e-4
+        self._slope_sd = priors.PROXY_SLOPE_SD * np.sqrt(1 + self._steepness**2 / 4)
         self._from_reported = self._fraction_from_reported(overall)
         self.counts = self._fit_pattern()
         self._prior = linalg.block_diag(*(_covariance(term) for term in self._shares))
@@ -70,13 +72,15 @@ class ProxyFit:
             name: (_some(it.mean)[:, None] + _some(it.deviations)[:, :_SOME_DRAWS]).std(axis=0)
             for name, it in self._parts.items()
         }
-        drawn = self._steepness, self.counts.model.mean_sd
-        own_scale = split(sds, self._medians(0.0), *drawn).own_scale
+        drawn_under = self.counts.model.mean_sd
+        own_scale = split(sds, self._medians(0.0), drawn_under).own_scale
         self.related, changes, covariance = self._weigh_slopes(own_scale)
         self._change = changes.mean(axis=1)
+        self.splits = split(sds, medians := self._medians(self._change[:2]), drawn_under)
+        self._trust = self._how_telling(medians)
+        left = 1 - self.related * self._trust * max(1 - self.splits.left**2, 0)
+        covariance -= self._trust * np.atleast_2d(np.cov(changes))  # which the parts now carry
         self._covariance = self.related * covariance + (1 - self.related) * self._prior
-        self.splits = split(sds, self._medians(self._change[:2]), *drawn)
-        left = self.related * min(self.splits.left, 1) ** 2 + 1 - self.related
         self._join_errors(changes - self._change[:, None])
         added = self._added_terms()
         self.informed = Informed(self._updated_shares(), float(np.sqrt(left)), added)
@@ -142,8 +146,7 @@ class ProxyFit:
         effects = [Effect(_SLOPES, columns, columns.shape[1], True, False)]
         effects += [replace(effect, of_count=True, of_rate=False) for effect in model.effects]
         design = np.column_stack([np.ones(len(size)), self._pattern[:, self._varies]])
-        per_unit = priors.PROXY_SLOPE_SD * np.sqrt(1 + self._steepness**2 / 4)
-        covariates = Covariates(design, design[:, :0], design.T[:, :0] > 0, per_unit)
+        covariates = Covariates(design, design[:, :0], design.T[:, :0] > 0, self._slope_sd)
         seen = priors.PROXY_SEEN * self._scale * self._steepness
         own = replace(
             model,
@@ -160,7 +163,7 @@ class ProxyFit:
     def _weigh_slopes(self, own_scale: float) -> tuple[float, Floats, Floats]:
         """The chance that it follows the cases at all; if so, how the shares change.
 
-        That change has a draw for each of the slopes', and a covariance given them.
+        That change has a draw for each of the slopes', and the shares' covariance after it.
         """
         own, counts = self.counts, self._reports
         slopes = own.model.covariates.count_coefficients(own.fixed)[1:]
@@ -185,11 +188,12 @@ class ProxyFit:
         # An unrelated count, per head or not, undoes the pattern that the reports predict for it.
         predicted = own.model.log_exposure[:, None] - np.outer(counts.model.log_exposure, [1, 0])
         if_not = noise + priors.PROXY_FLAT_SD**2 * np.eye(len(seen))
-        flat = [_log_density(seen + it, if_not) for it in np.linalg.lstsq(columns, predicted)[0].T]
+        undone, vague = np.linalg.lstsq(columns, predicted)[0], self._varies.sum()
+        undone -= noise[:, :vague] @ undone[:vague] / self._slope_sd**2  # as the prior shrinks it
+        flat = [_log_density(seen + it, if_not) for it in undone.T]
         odds = _log_density(seen, if_related) - np.logaddexp.reduce(flat) + np.log(2)
         related = float(expit(odds + logit(priors.PROXY_RELATED)))
-        covariance = self._prior - gain @ loadings @ self._prior - gain @ noise @ gain.T
-        return related, gain @ slopes, covariance
+        return related, gain @ slopes, self._prior - gain @ loadings @ self._prior
 
     def _updated_shares(self) -> list[Term]:
         terms, start = [], 0
@@ -228,7 +232,22 @@ class ProxyFit:
         share = np.clip(np.add(self._shares[0].mean, change), 0, 1)
         pattern = np.sqrt(share * (1 - share) + priors.PROXY_SEEN**2) * sizes / np.hypot(*sizes)
         others = np.full(len(self._parts) - 2, priors.PROXY_SEEN)
-        return np.asarray(self._scale * np.append(pattern, others))
+        return np.asarray(self._steepness * self._scale * np.append(pattern, others))
+
+    def _how_telling(self, medians: Floats) -> float:
+        """From 0 to 1. The less it tells, the more of its doubt goes back to the unseen terms.
+
+        Anchors can resolve those, and cannot resolve the errors of the proxy's own fit.
+        """
+        splits, prior = self.splits, medians**2 * np.exp(priors.PROXY_SEEN_SPREAD**2)
+        errors = [_some(part.deviations).var(axis=0).mean() for part in self._parts.values()]
+        fitted = splits.left**2 + splits.weight**2 @ errors / prior.sum()
+        # A part that is fitted as small may only be hidden by the noise from row to row.
+        events = self.counts.reports.filled[self.proxy.seen].sum() / len(self.before)
+        rows = [1 if name == "local" else _ROWS_AVERAGED for name in self._parts]
+        noise = (splits.own[1] + 1 / events) / np.array(rows)
+        hidden = np.average(noise / (noise + prior), weights=prior)
+        return 1 - min(float(max(fitted, hidden)), 1) ** 3
 
     def _join_errors(self, of_shares: Floats) -> None:
         """Add the errors that the proxy's fields make up for, so that they cancel in each draw."""
@@ -249,9 +268,10 @@ class ProxyFit:
         start, end = (response.predictor(response.at(self.before) + it) for it in (0, moved))
         self.correction: Floats = end - start
         to_rate = -1 / np.maximum(response.steepness(end), _LEAST_STEEPNESS * self._steepness)
+        of_errors = (np.sqrt(self._trust) * to_rate[:, None]).astype(np.float32)
         for part in self._parts.values():
             np.multiply(part.mean, to_rate, out=part.mean)
-            np.multiply(part.deviations, to_rate[:, None].astype(np.float32), out=part.deviations)
+            np.multiply(part.deviations, of_errors, out=part.deviations)
         means *= to_rate[:, None]
         curvature = self.correction - means @ splits.weight - by_shares
         return [

@@ -25,38 +25,38 @@ class Splits:
     weight_variance: Floats
     own: Floats  # the variance of the proxy's own
     own_scale: float
-    left: float  # the fraction of the unseen terms' mean sd that stays unseen
+    left: float  # the fraction of the mean sd of the unseen reporting that stays unseen
 
 
-def split(
-    drawn: dict[str, Floats], medians: Floats, steepness: float, drawn_under: float
-) -> Splits:
-    """From draws of each part's sd. `medians` are of its sd in the rate's predictor."""
-    sds = np.array([*drawn.values()])
-    total = sds[None, :, :, None] + 1e-4  # own scales × parts × draws × angles
+def split(drawn: dict[str, Floats], medians: Floats, drawn_under: float) -> Splits:
+    """From draws of each part's sd, made under a PC prior with the mean `drawn_under`.
+
+    `medians` are of the sd of the reporting in each part.
+    """
     scales = np.append(priors.PROXY_OWN_SCALE.quantile(_SCORES), priors.PROXY_CLEAN_SCALE)
     prior = np.append((1 - priors.PROXY_CLEAN) * normalised(-(_SCORES**2) / 2), priors.PROXY_CLEAN)
+    # The axes: scales, parts, draws and angles.
+    total = np.array([*drawn.values()])[..., None] + 1e-4
     scale = np.outer(scales, [priors.PROXY_OWN[name] for name in drawn])[..., None, None]
-    seen = np.log(total * np.cos(_ANGLES) / (steepness * medians[:, None, None]))
-    log_density = -((seen / priors.PROXY_SEEN_SPREAD) ** 2) / 2 - np.log(np.cos(_ANGLES))
-    log_density = log_density - total * np.sin(_ANGLES) / scale - np.log(scale)
-    log_density += np.log(np.gradient(_ANGLES))
-    # The draws were made under a PC prior with that mean, which must not count as evidence.
+    seen = np.log(total * np.cos(_ANGLES) / medians[:, None, None])
+    log_density = np.log(np.gradient(_ANGLES) / np.cos(_ANGLES) / scale) - (
+        (seen / priors.PROXY_SEEN_SPREAD) ** 2 / 2 + total * np.sin(_ANGLES) / scale
+    )
     evidence = logsumexp(log_density + total / drawn_under, axis=(2, 3)).sum(axis=1)
-    of_scale = normalised(evidence + np.log(prior))
-    chance = np.tensordot(of_scale, normalised(log_density), 1)
+    states = normalised(evidence + np.log(prior))
 
-    variance = (sds**2).mean(axis=1) + 1e-12
-    chance = (chance * total[0] ** 2).sum(axis=1)
+    # A draw counts by its variance, as it would in a regression of the reporting on the part.
+    variance = (total[..., 0] ** 2).mean(axis=1)
+    chance = np.einsum("s,spda,pd->pa", states, normalised(log_density), total[..., 0] ** 2)
     chance /= chance.sum(axis=1, keepdims=True)
     fraction = np.cos(_ANGLES) ** 2
     weight = chance @ fraction
-    left = chance @ np.sqrt(fraction * (1 - fraction)) * np.sqrt(variance) / steepness
-    growth = np.exp(priors.PROXY_SEEN_SPREAD**2 / 2)  # from a median to a mean
+    left = chance @ np.sqrt(fraction * (1 - fraction)) * np.sqrt(variance)
+    means = medians * np.exp(priors.PROXY_SEEN_SPREAD**2 / 2)
     return Splits(
         weight=weight,
         weight_variance=chance @ fraction**2 - weight**2,
         own=(1 - weight) * variance,
-        own_scale=float(of_scale @ scales),
-        left=float(np.linalg.norm(left) / np.linalg.norm(medians * growth)),
+        own_scale=float(states @ scales),
+        left=float(np.linalg.norm(left) / np.linalg.norm(means)),
     )
