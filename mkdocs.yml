@@ -53,6 +53,7 @@ nav:
       - Withholding small counts: withholding.md
   - The model:
       - The calibrated model: calibrated.md
+      - Overlapping lists: lists-model.md
       - The paper's method: paper.md
       - Accuracy: accuracy.md
       - Speed: performance.md
