@@ -112,7 +112,16 @@ def test_a_total_that_is_stated_exactly_draws_a_warning(audit_world, fit_world, 
     with pytest.warns(groud.GroudWarning, match="total is fixed"):
         plan = groud.plan(result, 3)
     assert set(plan["id"]) <= set(result.areas.nlargest(8, "estimate")["id"])
+    assert plan["narrowing"].between(0, 0.2 * (kind == "rate")).all()
     assert plan["expected_width"].between(0.8 * width(result), width(result)).all()
+
+
+def test_exact_totals_that_cross_can_be_planned_for(fit_world):
+    world = groud.simulate(20, periods=2, exposure=1e6)
+    truth = world.areas.rename(columns={"truth": "true_count"})
+    totals = [truth.groupby(by, as_index=False)["true_count"].sum() for by in ("region", "period")]
+    plan = groud.plan(fit_world(world, anchors=pd.concat(totals), time="period"), 3, "areas")
+    assert (np.diff([0, *plan["narrowing"], 1]) > 0.01).all()
 
 
 def test_in_a_panel_only_a_whole_area_counts_as_audited(fit_world):

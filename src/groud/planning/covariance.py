@@ -27,8 +27,7 @@ from groud.model.terms import Field, as_matrix
 _NOISE_DRAWS = 250
 _LEAST_SLOPE = 0.01  # of the link, which is flat past complete reporting
 _MOST_SPREAD = 4.0  # of a log rate's variance; past it the tail lies outside any interval
-# Fields are in single precision, and exact totals may cross or hold an audited area.
-_LEAST_ERROR = 1e-8
+_LEAST_ERROR = 1e-8  # of a site's variance, since fields are in single precision
 
 
 class AreaCovariance:
@@ -62,7 +61,8 @@ class AreaCovariance:
         covariance = marginal.study_kernel + np.diag(error + _LEAST_ERROR)
         for part in batches(len(sites), self._rows):
             covariance[:, part] += self._sites @ self._prior_times(self._sites[part].toarray().T)
-        self._root = np.linalg.cholesky(covariance)
+        rounding = max(-np.linalg.eigvalsh(covariance)[0], 0)  # where exact totals cross
+        self._root = np.linalg.cholesky(covariance + 2 * rounding * np.eye(len(sites)))
 
     def hedged(self, factor: float) -> "AreaCovariance":
         """With `factor` times the doubt about each row's rate added, as the row's own."""
@@ -109,7 +109,8 @@ class AreaCovariance:
                 own: Sparse = loadings[part].astype(float)
                 if isinstance(term, Field):
                     used = np.unique(own.indices)
-                    prior = np.mean((own[:, used] @ projection.pool[used]) ** 2, axis=1)
+                    drawn = own[:, used] @ projection.pool[used].astype(float)
+                    prior = np.mean(drawn**2, axis=1)
                 else:
                     prior = (own * term.covariance_times(own.T).T).sum(axis=1)
                 variances[part] += sd**2 * prior
@@ -126,10 +127,10 @@ class AreaCovariance:
             if term.design is None:
                 product[: self._rows] += sd**2 * term.covariance_times(of_rate)
             else:
+                # In the design's own precision, which spares a copy of it.
                 design = as_matrix(term.design, term.units)
-                product[: self._rows] += design @ (
-                    sd**2 * term.covariance_times(design.T @ of_rate)
-                )
+                units = term.covariance_times(design.T @ of_rate.astype(design.dtype, copy=False))
+                product[: self._rows] += design @ (sd**2 * units).astype(design.dtype)
         return np.asarray(product)
 
 

@@ -90,7 +90,7 @@ def plan_for(result: Result, options: PlanOptions) -> Study:
         "present_width": present[_IN_CASES],
         "expected_width": present[_IN_CASES] * left[:, _IN_CASES],
         "relative_width": present[_RELATIVE] * left[:, _RELATIVE],
-        "narrowing": 1 - left[:, _RELATIVE],
+        "narrowing": (1 - left[:, _RELATIVE]) * (present[_RELATIVE] > 0),
     }
     if problem.id_column in figures:
         raise InputError(f"A plan has a column {problem.id_column!r} of its own. Rename the id.")
@@ -204,7 +204,7 @@ def _verdict(problem: Problem, options: PlanOptions, table: pd.DataFrame, presen
     whose = "the total's" if options.target == "total" else "the average area's"
     interval = f"{whose} {100 * problem.settings.confidence:g}% interval"
     last = table.iloc[-1]
-    if not present or last["narrowing"] < 0.005:
+    if last["narrowing"] < 0.005:
         return f"Auditing {these} would hardly narrow {interval}."
     return (
         f"Auditing {these} should narrow {interval} by about {last['narrowing']:.0%}: its width "
