@@ -4,7 +4,9 @@ Each trial starts from twenty random audits, or from an overall rate alone: a 95
 of 1.25 each way, whose centre misses the true rate as such a range should. The model is then
 really fitted again with the chosen areas' truths. "Largest" is by exposure and "most reports" by
 the report. Widths are of 90% intervals, averaged over trials and given as ratios to the random
-audits'. "Forecast" is the mean expected width over the mean that resulted.
+audits'. "Forecast" is the mean expected width over the mean that resulted. "Error" is the planned
+audits' mean absolute error on the log scale, over the random ones'. For `--target areas`, a width
+is the mean over the areas of each one's share of its estimate.
 """
 
 import argparse
@@ -17,7 +19,7 @@ from threadpoolctl import threadpool_limits
 import groud
 from groud.api import refit
 from groud.prepare.problem import Anchor
-from groud.validation.scores import inside
+from groud.validation.scores import inside, log_error
 from studies import league
 from studies.common import command_line, gather, show
 
@@ -67,6 +69,9 @@ def trial(contest, start, target, turn):
             record[name] = np.mean((upper - lower) / np.maximum(estimate, 1))
             covered = np.delete(inside(truth, lower, upper, True), [*earlier, *rows[:AUDITS]])
         record[f"{name} covers"] = covered.mean()
+        record[f"{name} error"] = log_error(
+            estimate, truth.sum() if target == "total" else truth
+        ).mean()
     return record
 
 
@@ -86,6 +91,7 @@ def compare(records):
     ratios = means[["planned", "largest", "most reports"]].div(means["random"], axis=0)
     ratios["to largest"] = means["planned"] / means["largest"]
     ratios["forecast"] = means["forecast"] / means["planned"]
+    ratios["error"] = means["planned error"] / means["random error"]
     return ratios.join(means.filter(like="covers"))
 
 

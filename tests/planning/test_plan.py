@@ -71,14 +71,16 @@ def test_the_choice_is_that_of_a_dense_greedy_search(audited):
     assert plan["present_width"].tolist() == [width(audited)] * 6
 
 
-def test_planned_audits_narrow_the_total_about_as_foretold(audit_world, audited):
+def test_planned_audits_narrow_the_total_about_as_foretold(fit_world):
+    audit_world = groud.simulate(100, audit=0.4)  # enough audits to have learned how rates vary
+    audited = fit_world(audit_world, anchors=audit_world.anchors)
     plan, areas = groud.plan(audited), audit_world.areas
     assert len(plan) == 10
     assert not plan["id"].isin(audit_world.anchors["id"]).any()
     planned = width(with_audits(audited, areas, plan["id"]))
     others = areas["id"][~areas["id"].isin(audit_world.anchors["id"])]
     assert planned < 0.7 * width(with_audits(audited, areas, others.sample(10, random_state=0)))
-    assert planned == pytest.approx(plan["expected_width"].iloc[-1], rel=0.5)
+    assert planned == pytest.approx(plan["expected_width"].iloc[-1], rel=0.25)
 
 
 def test_each_target_gets_the_plan_that_serves_it(audited):

@@ -13,9 +13,9 @@ from groud.arrays import Bools, Floats, Ints
 from groud.planning.covariance import AreaCovariance
 from groud.progress import Reporter
 
-# The model's own best audits are a few typical areas, from which it extrapolates to the rest. On
-# real data that left totals outside their intervals. So areas are chosen as if each had this many
-# times its present doubt again, which no other area's audit removes. Forecasts are made without it.
+# For the total, the model's own best audits are a few typical areas, from which it extrapolates to
+# the rest. On real data that left totals outside their intervals. So areas are chosen as if each
+# had this many times its present doubt again, which no other audit removes. Forecasts omit that.
 HEDGE = 2.0
 _PROBES = 48
 _SHORTLIST_VALUES, _SHORTEST, _LONGEST = 200_000, 4, 32  # the first is areas × its length
@@ -119,7 +119,7 @@ def choose(
     prices = [np.maximum(limits.cost, 1e-12 * limits.cost.max() or 1)]
     if np.isfinite(limits.budget) and np.ptp(limits.cost[limits.open]):
         prices.append(np.ones(len(limits.cost)))
-    doubt, tried = Doubt(covariance.hedged(HEDGE), widths, aim), []
+    doubt, tried = Doubt(covariance.hedged(HEDGE * (aim is None)), widths, aim), []
     for price in prices:
         after = doubt.fork()
         tried.append((_greedy(after, limits, price, report), after.left()))
