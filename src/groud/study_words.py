@@ -59,8 +59,8 @@ def _backtest_in_brief(table: pd.DataFrame) -> pd.DataFrame:
     horizon = table["horizon"].map("{:.0f}".format).where(table["horizon"].notna(), "all")
     all_dates = table["as_of"].isna() | (table["as_of"] == "")  # as a saved table is read back
     shown = all_dates & ((horizon == "all") | (table["method"] == "groud"))
-    brief = table.assign(horizon=horizon)[shown].drop(columns="as_of")
-    return brief.sort_values("scope", kind="stable")
+    brief = table.assign(horizon=horizon)[shown].sort_values("scope", kind="stable")
+    return brief[["method", *brief.columns.drop(["method", "as_of"])]]
 
 
 def scenario_name(assumption: str, setting: str) -> str:

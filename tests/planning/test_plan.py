@@ -71,16 +71,23 @@ def test_the_choice_is_that_of_a_dense_greedy_search(audited):
     assert plan["present_width"].tolist() == [width(audited)] * 6
 
 
-def test_planned_audits_narrow_the_total_about_as_foretold(fit_world):
-    audit_world = groud.simulate(100, audit=0.4)  # enough audits to have learned how rates vary
-    audited = fit_world(audit_world, anchors=audit_world.anchors)
+def test_planned_audits_narrow_the_total_more_than_random_ones(audit_world, audited):
     plan, areas = groud.plan(audited), audit_world.areas
-    assert len(plan) == 10
-    assert not plan["id"].isin(audit_world.anchors["id"]).any()
-    planned = width(with_audits(audited, areas, plan["id"]))
     others = areas["id"][~areas["id"].isin(audit_world.anchors["id"])]
-    assert planned < 0.7 * width(with_audits(audited, areas, others.sample(10, random_state=0)))
-    assert planned == pytest.approx(plan["expected_width"].iloc[-1], rel=0.25)
+    assert plan["id"].isin(others).sum() == len(plan) == 10
+    planned, random = (
+        width(with_audits(audited, areas, ids))
+        for ids in (plan["id"], others.sample(10, random_state=0))
+    )
+    assert planned < 0.7 * random
+
+
+def test_the_forecast_holds_once_audits_have_shown_how_rates_vary(fit_world):
+    world = groud.simulate(100, audit=0.4)
+    result = fit_world(world, anchors=world.anchors)
+    plan = groud.plan(result)
+    after = width(with_audits(result, world.areas, plan["id"]))
+    assert after == pytest.approx(plan["expected_width"].iloc[-1], rel=0.2)
 
 
 def test_each_target_gets_the_plan_that_serves_it(audited):

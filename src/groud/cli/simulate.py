@@ -34,7 +34,8 @@ def command(
     if world.reports is not None:
         late = {
             **{"id": "id", "count": "count", "max_delay": world.options.max_delay},
-            **{"graph": paths["edges"], "map": paths.get("map"), "out": Path(out) / "nowcast"},
+            **{"graph": paths["edges"], "map": paths.get("map")},
+            **{"crs": "planar" if "map" in paths else None, "out": Path(out) / "nowcast"},
         }
         print(f"{wrote} To nowcast them:\n\n{command_line('nowcast', [paths['reports']], late)}")
         return 0

@@ -185,7 +185,9 @@ def _about_limits(limits: Limits, chosen: list[int], options: PlanOptions) -> li
     notices = []
     if options.cost is not None:
         of_budget = "" if options.budget is None else f" of the budget of {options.budget:,.10g}"
-        message = f"Together the audits cost {limits.cost[chosen].sum():,.10g}{of_budget}."
+        message = (
+            f"Together the audits cost {round(limits.cost[chosen].sum(), 2):,.12g}{of_budget}."
+        )
         # The costs may be counts, and their sum would then give a withheld one away.
         notices.append(Notice("plan-cost", message, "note", "Each audit's cost is in the table."))
     if len(chosen) == limits.open.sum() < (options.n or 0):
@@ -200,7 +202,7 @@ def _about_limits(limits: Limits, chosen: list[int], options: PlanOptions) -> li
 
 
 def _verdict(problem: Problem, options: PlanOptions, table: pd.DataFrame, present: float) -> str:
-    these = "this area" if len(table) == 1 else f"these {len(table):,} areas"
+    these = "the planned area" if len(table) == 1 else f"the {len(table):,} planned areas"
     whose = "the total's" if options.target == "total" else "the average area's"
     interval = f"{whose} {100 * problem.settings.confidence:g}% interval"
     last = table.iloc[-1]
