@@ -106,6 +106,15 @@ def test_each_target_gets_the_plan_that_serves_it(audited):
     assert (np.diff(for_areas["expected_width"]) < 0).all()
 
 
+@pytest.mark.parametrize("target", ["total", "areas"])
+def test_the_shortlist_of_a_large_map_loses_little(fit_world, monkeypatch, target):
+    result, narrowing = fit_world(groud.simulate(200), rate=(0.5, 0.7)), []
+    for length in (4, 200):
+        monkeypatch.setattr("groud.planning.choice._LONGEST", length)
+        narrowing.append(groud.plan(result, 6, target)["narrowing"].iloc[-1])
+    assert narrowing[0] == pytest.approx(narrowing[1], rel=0.05)
+
+
 def test_a_rate_alone_is_enough_and_the_order_of_rows_changes_nothing(audit_world, fit_world):
     plan = groud.plan(fit_world(audit_world, rate=(0.4, 0.8)), 4)
     assert (np.diff([plan["present_width"][0], *plan["expected_width"]]) < 0).all()

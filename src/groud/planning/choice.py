@@ -19,6 +19,7 @@ from groud.progress import Reporter
 HEDGE = 2.0
 _PROBES = 48
 _SHORTLIST_VALUES, _SHORTEST, _LONGEST = 200_000, 4, 32  # the first is areas × its length
+_CAREFUL = 10  # audits; later ones matter less, and get shorter lists
 
 
 @dataclass(frozen=True)
@@ -129,12 +130,13 @@ def choose(
 def _greedy(doubt: Doubt, limits: Limits, price: Floats, report: Reporter) -> list[int]:
     chosen: list[int] = []
     is_open, budget = limits.open.copy(), limits.budget * (1 + 1e-12)
-    length = int(np.clip(_SHORTLIST_VALUES // len(price), _SHORTEST, _LONGEST))
+    longest = min(_SHORTLIST_VALUES // len(price), _LONGEST)
     while len(chosen) < limits.count:
         report("Choosing audits", len(chosen) / limits.count)
         if not len(candidates := np.flatnonzero(is_open & (limits.cost <= budget))):
             break
         rough = (doubt.rough_gains() / price)[candidates]
+        length = max(longest * _CAREFUL // max(len(chosen), _CAREFUL), _SHORTEST)
         shortlist = candidates[np.argsort(-rough, kind="stable")[:length]]
         gains, columns = doubt.gains(shortlist)
         best = np.argmax(gains / price[shortlist])
