@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-EVERY = ("fits", "command", "shortcuts", "peers", "graphs", "report", "solver")
+EVERY = ("fits", "command", "shortcuts", "peers", "graphs", "report", "solver", "planning")
 
 failed = False
 for name in sys.argv[1:] or EVERY:
