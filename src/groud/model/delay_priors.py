@@ -1,59 +1,91 @@
 """The terms and priors of the nowcast, with their reasons. The same ones serve all data.
 
-Times are in days. Where the periods are weeks, each counts as `DAYS_IN_WEEKLY_STEP`.
+Times are in days. Standard deviations are on the log scale.
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from groud.arrays import Floats, Ints
+
 Over = Literal["all", "stratum", "neighbours", "area", "series"]
+
+# Data that are kept by the week change more slowly than daily ones, so a week counts for less.
+DAYS_IN_WEEKLY_STEP = 3.5
 
 
 @dataclass(frozen=True)
 class Factor:
     """A multiplier with a gamma prior about 1, learned from data that fade with their distance."""
 
-    over: Over  # what shares one value
+    over: Over  # what shares one value; "neighbours" is an ICAR field
     weight: float  # of the prior, in cases: 1 / variance
     half_life: float
-    delays: Literal["all", "broad", "band"] = "all"  # which delays share one value
+    delays: Literal["all", "broad", "narrow"] = "all"  # which bands of delay share one value
     by_weekday: bool = False
+    learns_weight: bool = False
+
+    def applies(self, daily: bool, strata: int) -> bool:
+        return (daily or not self.by_weekday) and (strata > 1 or self.over != "stratum")
+
+    def fading(self, days: Floats | Ints, stretch: float = 1.0) -> Floats:
+        """The weight of data that lie so far away."""
+        weight = 0.5 ** (days / self.half_life / stretch)
+        return np.asarray(weight * (days % 7 == 0) if self.by_weekday else weight)
 
 
-DAYS_IN_WEEKLY_STEP = 3.5
-
+# The odds of a report, or of a removal. Each factor explains what those before it have left.
 HAZARD = {
-    "delay": Factor("all", 0.1, 28, "band"),
-    "weekday": Factor("all", 10, 42, "broad", by_weekday=True),
-    "weekday by delay": Factor("all", 20, 42, "band", by_weekday=True),
-    "drift": Factor("all", 100, 7, "broad"),
-    "stratum": Factor("stratum", 10, 28, "broad"),
+    "delay": Factor("all", 0.1, 56, "narrow"),
+    "weekday": Factor("all", 10, 42, "broad", by_weekday=True, learns_weight=True),
+    "weekday by delay": Factor("all", 20, 42, "narrow", by_weekday=True, learns_weight=True),
+    "drift": Factor("all", 400, 3, "broad", learns_weight=True),
+    "stratum": Factor("stratum", 10, 28, "broad", learns_weight=True),
     "neighbours": Factor("neighbours", 20, 28),
-    "area": Factor("area", 10, 28),
-    "area by delay": Factor("area", 10, 28, "broad"),
-    "area by weekday": Factor("area", 20, 56, "broad", by_weekday=True),
-    "series": Factor("series", 50, 14, "band"),
+    "area": Factor("area", 10, 10, learns_weight=True),
+    "area by delay": Factor("area", 30, 14, "broad", learns_weight=True),
+    "area by weekday": Factor("area", 50, 56, "broad", by_weekday=True, learns_weight=True),
+    "series": Factor("series", 100, 28, "narrow", learns_weight=True),
 }
-LEVEL = {
+# A learned weight is the multiple of the stated one that has best predicted the following week.
+WEIGHT_MULTIPLES = (1.0, 0.2, 0.03, 5.0, 50.0)
+NARROW_GROWTH, BROAD_GROWTH = 1.3, 2.5  # of bands of delay: long delays are rare and alike
+# Long delays are predicted far ahead, so their half-lives are √(1 + delay / this) times as long.
+LONG_DELAY = 50.0
+
+# The trend that all series share: a random walk, a slope that wanders and fades, and weekdays.
+TREND_LEVEL_SD = 3.0
+TREND_STEP_SD = 0.03
+TREND_SLOPE_SD, TREND_SLOPE_DAYS = 0.022, 20.0
+TREND_NOISE_SD = 0.08
+TREND_WEEKDAY_SD, TREND_WEEKDAY_DAYS = 0.3, 400.0
+# However large a count, it tells only so much about other dates, and less while it is incomplete.
+TOTAL_LATE_VARIANCE = 0.02
+SERIES_VARIANCE, SERIES_LATE_VARIANCE = 0.02, 0.06
+
+# A series' departure from its share of the trend. Each fades both ways from a date.
+SHARES = {
     "stratum": Factor("stratum", 1, 14),
-    "area": Factor("area", 2, 28),
+    "area": Factor("area", 2, 14),
     "series": Factor("series", 10, 28),
-    "weekday": Factor("area", 50, 56, by_weekday=True),
-    "neighbours": Factor("neighbours", 20, 5),
-    "drift": Factor("area", 20, 4),
 }
-TUNE = {
-    "step": 0.03,
-    "slope": 0.007,
-    "week": 0.3,
-    "day": 0.04,
-    "late": 0.02,
-    "noise": 0.02,
-    "lumps": 0.02,
-    "own": 0.0,
-    "origins": 56,
-    "forget": 28.0,
-    "tail": 14.0,
-    "damp": 20.0,
-}
-TUNE.update(c0=0.1, a0=0.3, lim=4.0, pc=3.0, g0=0.15, pg=4.0, rho0=0.8, df=6.0)
+DEPARTURES = {"neighbours": Factor("neighbours", 5, 5), "drift": Factor("area", 20, 4)}
+OWN_DATE_WEIGHT = 3.0  # in cases
+# The replay says how much more or less to make of each departure, and of a date's own reports.
+POWER_SD = 0.3
+ALIKE_CELLS = 4.0  # a date is in several origins, so its cells are not independent
+
+# Errors of what is still to come. Without any checks, they are wide.
+CLUMPING, ERROR_VARIANCE = 0.3, 0.1  # the medians of a and c in m + a m + c m²; their log sd is 1
+COMMON_SD, COMMON_CHECKS = 0.15, 4.0  # shared by all series, and worth so many origins
+ERROR_MEMORY = 0.8  # the correlation from one day to the next
+ERROR_HALF_LIFE = 28.0
+MOST_RESIDUAL = 4.0  # standard deviations, so that one freak batch does not set every covariance
+MOST_SHARED = 0.7  # of a series' variance beyond the common one
+LAG_GROWTH = 1.6  # of the bands of lags that share their errors
+MOST_REACH = 3.0  # variances grow by the whole over the part that was checked, up to this factor
+VARIANCE_DOUBT = (
+    0.7  # the log sd of a learned variance: few checks are independent, and times change
+)

@@ -30,8 +30,9 @@ def describe(
         so_far += np.bincount(of[ago == 0], weight.mean(axis=1), areas)
         final += np.bincount(of[ago == 0], (weight / block.rate[ago == 0]).mean(axis=1), areas)
 
-    errors = eventual.errors
-    spread = np.sqrt(np.log1p(errors.common.variance + errors.own.variance / replay.series))
+    errors, sizes = eventual.errors, replay.level[:, :, 0].sum(axis=2)
+    concentration = (sizes**2).sum() / sizes.sum() ** 2
+    spread = np.sqrt(np.log1p(errors.common.variance + errors.own.variance * concentration))
     ends = np.exp(ndtri((1 + confidence) / 2) * np.outer([0, 1, -1], spread))
     # The first origins have not yet seen the longest delays.
     oldest = max(int(np.count_nonzero(replay.origins >= triangle.max_delay + window)) - 1, 0)
@@ -41,7 +42,7 @@ def describe(
     return Delays(
         now=now,
         earlier=earlier,
-        earlier_by=oldest,
+        earlier_by=int(replay.origins[0] - replay.origins[oldest]),
         window=window,
         completeness=np.divide(so_far, final, out=np.full(areas, np.nan), where=final > 0),
         rising=(change > 0).mean(axis=1),

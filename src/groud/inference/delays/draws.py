@@ -12,6 +12,7 @@ from groud.inference.posterior import DrawBlock
 from groud.inference.rates import BLOCK_VALUES, CACHE_VALUES
 from groud.linalg.noise import normals
 from groud.linalg.threads import in_threads
+from groud.model import delay_priors as priors
 from groud.model import families
 from groud.model.icar import Icar
 
@@ -64,7 +65,8 @@ def _autoregression(shock: Shock, rng: np.random.Generator, series: int, draws: 
     for lag, memory in enumerate(shock.memory[:-1].tolist(), 1):
         path[:, lag] *= (1 - memory**2) ** 0.5
         path[:, lag] += memory * path[:, lag - 1]
-    variance = np.log1p(shock.variance).astype(np.float32)[:, None]
+    doubt = np.exp(priors.VARIANCE_DOUBT * normals(rng, series, 1, draws))
+    variance = np.log1p(shock.variance.astype(np.float32)[:, None] * doubt)
     return np.asarray(path * np.sqrt(variance) - variance / 2)
 
 
@@ -80,9 +82,9 @@ class Eventual:
         self._entropy = [seed, zlib.crc32(reported.astype("<f8").tobytes())]
         rng = np.random.default_rng(self._entropy)
         self.flows = [
-            (sign, _Shocks(flow, learn_errors(flow, replay.step, icar), icar, draws, rng))
+            (sign, _Shocks(flow, learn_errors(flow, replay, icar), icar, draws, rng))
             for sign, flow in [(1, replay.additions), (-1, replay.removals)]
-            if sign > 0 or flow.to_come.any()
+            if sign > 0 or replay.removes
         ]
         self.errors = self.flows[0][1].errors
         self._open = min(replay.additions.to_come.shape[3] - 1, rows.shape[2])

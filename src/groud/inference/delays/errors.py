@@ -1,9 +1,9 @@
 """How far what comes differs from what was expected, learned from the replayed dates.
 
-    count ~ negative binomial, with mean m · exp(shocks) and variance (1 + clumping) times that
+    count ~ negative binomial, with mean m · exp(shocks) and (1 + clumping) times that variance
 
 The shocks are normal. One is common to all series, some are shared within groups of them, and one
-is each series' own. The first and last are autoregressions over the dates.
+is each series' own. The first and the last are autoregressions over the dates.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,15 +15,16 @@ from scipy.special import digamma, gammaln
 
 from groud.arrays import Floats
 from groud.inference.delays.factors import bands, members
-from groud.inference.delays.replay import Flow
+from groud.inference.delays.replay import Flow, Replay
 from groud.model import delay_priors as priors
 from groud.model.icar import Icar
 
-_GROWTH = 1.6  # of the bands of lags that share their variances
-_MOST_CELLS = 10_000  # in one band's likelihood
+_MOST_CELLS = 6000  # in one band's likelihood
 _NEAR = 6  # dates, over which autocorrelations are matched
-_LEAST_MEAN = 1e-3
+_LEAST_MEAN, _LEAST_VARIANCE = 1e-3, 1e-4
 _NEIGHBOUR_CORRELATION = 0.6  # of a scaled ICAR on a map, roughly
+
+Partners = Callable[[Floats], Floats]  # for each series, a sum over those that it is paired with
 
 
 @dataclass(frozen=True)
@@ -41,86 +42,98 @@ class Errors:
     checks: float  # how many origins could be checked, by their weights
 
 
-def learn_errors(flow: Flow, step: float, icar: Icar) -> Errors:
-    """`step` is the length of a period in days."""
-    T = priors.TUNE
-    areas, strata, origins, lags = flow.due.shape
-    band = bands(lags - 1, _GROWTH)
-    grouped, due = members(band), np.maximum(flow.due, _LEAST_MEAN)
-    # Recent origins count for more, and so do those whose outcome is mostly known.
-    weight = flow.due.sum(axis=(0, 1)) / np.maximum(flow.to_come.sum(axis=(0, 1)), 1e-12)
-    weight = weight.clip(0, 1) * 0.5 ** (np.arange(origins)[:, None] * step / T["forget"])
-    fitted = [
-        _dispersion(flow.came[..., at], due[..., at], weight[:, at])
-        for at in grouped.T.astype(bool)
-    ]
-    clumping, variance = np.array(fitted)[band].T
+class _Residuals:
+    """The product of two residuals, each over its mean, estimates their shocks' covariance."""
 
-    # The product of two residuals, each over its mean, estimates their shocks' covariance.
-    sd = np.sqrt(due * (1 + clumping) + variance * due**2)
-    signal = due / sd * np.sqrt(weight)
-    information = signal**2
-    score = np.clip((flow.came - due) / sd, -T["lim"], T["lim"]) * signal
+    def __init__(self, flow: Flow, ages: Floats) -> None:
+        self._band = bands(flow.due.shape[3] - 1, priors.LAG_GROWTH)
+        self._grouped, due = members(self._band), np.maximum(flow.due, _LEAST_MEAN)
+        # Recent origins count for more, and so do those whose outcome is mostly known.
+        known = flow.due.sum(axis=(0, 1)) / np.maximum(flow.to_come.sum(axis=(0, 1)), 1e-12)
+        weight = known.clip(0, 1) * 0.5 ** (ages[:, None] / priors.ERROR_HALF_LIFE)
+        self.checks = (weight.sum(axis=0) @ self._grouped / self._grouped.sum(axis=0))[self._band]
+        checked = (weight * known).sum(axis=0) @ self._grouped
+        self.reach = ((weight.sum(axis=0) @ self._grouped + 1e-9) / (checked + 1e-9))[self._band]
+        fitted = [
+            dispersion(flow.came[..., at], due[..., at], weight[:, at])
+            for at in self._grouped.T.astype(bool)
+        ]
+        self.clumping, self.variance = np.array(fitted)[self._band].T
+        sd = np.sqrt(due * (1 + self.clumping) + self.variance * due**2)
+        signal, limit = due / sd * np.sqrt(weight), priors.MOST_RESIDUAL
+        self._sides = np.clip((flow.came - due) / sd, -limit, limit) * signal, signal**2
 
-    def covariance(
-        partners: Callable[[Floats], Floats], apart: int = 0, prior: Floats | float = 0.0
-    ) -> Floats:
-        top, bottom = (
-            np.einsum("ijkl,ijkl->l", it[..., : lags - apart], partners(it)[..., apart:])
-            @ grouped[: lags - apart]
-            for it in (score, information)
-        )
-        top, bottom = top[band], bottom[band]
-        # Each origin is one sample, and tells less the less its cells do.
-        samples = (weight.sum(axis=0) @ grouped / grouped.sum(0))[band]
-        sure = 1 / (1 / np.maximum(samples, 1e-9) + 1 / np.maximum(bottom * T["g0"] ** 4, 1e-9))
-        return np.asarray(
-            (sure * top / np.maximum(bottom, 1e-12) + T["pg"] * prior) / (sure + T["pg"])
-        )
+    def covariance(self, partners: Partners, priors_apart: Sequence[Floats]) -> list[Floats]:
+        """By lag, with the same date, the one before, and so on; each is shrunk to its prior."""
+        found, paired = [], [(it, partners(it)) for it in self._sides]
+        for apart, prior in enumerate(priors_apart):
+            near = slice(len(self._band) - apart)
+            score, information = (
+                (
+                    np.einsum("ijkl,ijkl->l", own[..., near], other[..., apart:])
+                    @ self._grouped[near]
+                )[self._band]
+                for own, other in paired
+            )
+            # An origin is one sample at most, and less where its counts are small.
+            sharpness = np.maximum(information, 0) * priors.COMMON_SD**4
+            samples = self.checks * sharpness / (self.checks + sharpness + 1e-12)
+            trust = samples / (samples + priors.COMMON_CHECKS)
+            found.append(prior + trust * (score / np.maximum(information, 1e-12) - prior))
+        return found
 
-    def others(*axes: int) -> Callable[[Floats], Floats]:
-        return lambda it: it.sum(axis=axes, keepdims=True) - it
+
+def learn_errors(flow: Flow, replay: Replay, icar: Icar) -> Errors:
+    areas, strata, _, lags = flow.due.shape
+    residuals = _Residuals(flow, replay.ages)
+    variance = residuals.variance
+    fading = priors.ERROR_MEMORY ** (
+        np.arange(1 + min(_NEAR, max(lags - 2, 0))) * replay.releases.step
+    )
+    guess = np.minimum(priors.COMMON_SD**2, variance / 2)
+    of_common = residuals.covariance(_others(0, 1), [guess * it for it in fading])
+    common = _autoregression(np.maximum(of_common[0], _LEAST_VARIANCE), of_common[1:])
 
     def neighbours(values: Floats) -> Floats:
         by_area = values.sum(axis=1).reshape(areas, -1)
-        return np.broadcast_to(
-            (by_area - icar.less_neighbours(by_area)).reshape(areas, 1, origins, lags), values.shape
-        )
+        around = (by_area - icar.less_neighbours(by_area)).reshape(areas, 1, -1, lags)
+        return np.broadcast_to(around, values.shape)
 
-    common = np.maximum(
-        covariance(others(0, 1), prior=np.minimum(T["g0"] ** 2, variance / 2)), 1e-4
-    )
-    pairs: dict[str, Callable[[Floats], Floats]] = (
-        {"neighbours": neighbours} if icar.rank < areas else {}
-    )
+    pairs: dict[str, tuple[Partners, float]] = {}
+    if icar.rank < areas:
+        pairs["neighbours"] = neighbours, _NEIGHBOUR_CORRELATION
     if areas > 1 and strata > 1:
-        pairs |= {"area": others(1), "stratum": others(0)}
+        pairs |= {"area": (_others(1), 1.0), "stratum": (_others(0), 1.0)}
     shared: dict[str, Floats] = {}
-    left = np.maximum(variance - common, variance / 10)
-    for name, partners in pairs.items():
-        known = common + shared.get("neighbours", 0) * (name == "area")
-        excess = covariance(partners, prior=known) - known
-        shared[name] = np.clip(
-            excess / (_NEIGHBOUR_CORRELATION if name == "neighbours" else 1), 0, left * 0.7
-        )
+    left = np.maximum(variance - common.variance, variance / 10)
+    for name, (partners, correlation) in pairs.items():
+        explained = common.variance + (shared.get("neighbours", 0) if name == "area" else 0)
+        excess = residuals.covariance(partners, [explained])[0] - explained
+        shared[name] = np.clip(excess / correlation, 0, left * priors.MOST_SHARED)
         left = left - shared[name]
 
-    near = range(1, min(_NEAR, lags - 2) + 1)
-    guess = T["rho0"] ** step
-    of_common = [covariance(others(0, 1), it, common * guess**it) for it in near]
-    of_all = [covariance(lambda it: it, it, variance * guess**it) for it in near]
-    common_shock = _autoregression(common, of_common)
+    of_all = residuals.covariance(lambda it: it, [variance * it for it in fading])
     of_own = [
-        it - common * common_shock.memory**k - sum(shared.values())
-        for k, it in enumerate(of_all, 1)
+        it - common.variance * common.memory**apart - sum(shared.values())
+        for apart, it in enumerate(of_all)
     ]
+    own = _autoregression(left, of_own[1:])
+    # Drift grows with time, and most checks stop short of the longest delay.
+    further = np.minimum(residuals.reach, priors.MOST_REACH)
     return Errors(
-        clumping, common_shock, _autoregression(left, of_own), shared, float(weight[:, 0].sum())
+        residuals.clumping,
+        *(Shock(it.variance * further, it.memory) for it in (common, own)),
+        {name: it * further for name, it in shared.items()},
+        float(residuals.checks.max()),
     )
+
+
+def _others(*axes: int) -> Partners:
+    return lambda values: values.sum(axis=axes, keepdims=True) - values
 
 
 def _autoregression(variance: Floats, covariances: Sequence[Floats]) -> Shock:
-    """The correlations that give the same sum of covariances with the next few dates."""
+    """With the correlations that give the same sum of covariances with the next few dates."""
     lags, candidates = np.arange(len(variance)), np.linspace(0, 0.99, 100)
     misfit = np.zeros((len(lags), len(candidates)))
     for apart, covariance in enumerate(covariances, 1):
@@ -129,14 +142,14 @@ def _autoregression(variance: Floats, covariances: Sequence[Floats]) -> Shock:
     return Shock(variance, candidates[np.abs(misfit).argmin(axis=1)])
 
 
-def _dispersion(count: Floats, mean: Floats, weight: Floats) -> tuple[float, float]:
-    """The posterior mode of a and c, where a count's variance is m + a m + c m²."""
-    T = priors.TUNE
+def dispersion(count: Floats, mean: Floats, weight: Floats) -> tuple[float, float]:
+    """The posterior mode of a and c, where a negative binomial's variance is m + a m + c m²."""
     weight = np.broadcast_to(weight, mean.shape)
     used = np.flatnonzero((weight > 0) & (mean > _LEAST_MEAN))
-    used = used[:: len(used) // _MOST_CELLS + 1]
+    if len(used) > _MOST_CELLS:
+        used = np.random.default_rng(0).choice(used, _MOST_CELLS, replace=False)
     count, mean, weight = (it.ravel()[used] for it in (count, mean, weight))
-    centre = np.log([T["a0"], T["c0"]])
+    centre = np.log([priors.CLUMPING, priors.ERROR_VARIANCE])
 
     def loss(logs: Floats) -> tuple[float, Floats]:
         parts = np.exp(logs)
@@ -146,11 +159,9 @@ def _dispersion(count: Floats, mean: Floats, weight: Floats) -> tuple[float, flo
         value += count * np.log(excess)
         by_size = digamma(count + size) - digamma(size) - log_spread
         slope = weight * ((count - mean) / (excess * (1 + excess)) - by_size * size / excess)
-        gradient = parts * [slope.sum(), slope @ mean]
-        away = (logs - centre) * T["pc"] / 3
-        return float(away @ (logs - centre) / 2 - weight @ value), away - gradient
+        away = logs - centre
+        return float(away @ away / 2 - weight @ value), away - parts * [slope.sum(), slope @ mean]
 
-    found = minimize(
-        loss, centre, jac=True, method="L-BFGS-B", bounds=[(-7, 7), (-9, 1)], options={"ftol": 1e-7}
-    )
+    bounds = [(-7, 9), (-9, 1)]
+    found = minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
     return float(np.exp(found.x[0])), float(np.exp(found.x[1]))

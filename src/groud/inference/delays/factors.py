@@ -11,14 +11,20 @@ _TOLERANCE = 0.02
 _RIDGE = 0.05  # makes the ICAR proper, so that a component without cases keeps a ratio of 1
 
 
+def pooled(values: Floats, over: Over) -> Floats:
+    """Sum … × areas × strata × dates over the series that share a factor."""
+    axes = {"all": (-3, -2), "stratum": (-3,), "series": ()}.get(over, (-2,))
+    return np.asarray(values.sum(axis=axes, keepdims=True))
+
+
 def shrunken(observed: Floats, expected: Floats, weight: float, over: Over, icar: Icar) -> Floats:
-    """The posterior mean of each ratio. Arrays are areas × strata × …, and so is the result."""
-    axes = {"all": (0, 1), "stratum": (0,), "series": ()}.get(over, (1,))
-    observed, expected = (it.sum(axis=axes, keepdims=True) for it in (observed, expected))
+    """The posterior mean of each ratio, from pooled cases."""
     if over != "neighbours":
         return np.asarray((observed + weight) / (expected + weight))
-    shape = observed.shape
-    observed, expected = (it.reshape(icar.size, -1) for it in (observed, expected))
+    shape = np.moveaxis(observed, -3, 0).shape
+    observed, expected = (
+        np.moveaxis(it, -3, 0).reshape(icar.size, -1) for it in (observed, expected)
+    )
     # An area's own departure limits what it can say about its neighbours.
     told = weight / (expected + weight)
     own = expected * told + weight * _RIDGE
@@ -29,11 +35,11 @@ def shrunken(observed: Floats, expected: Floats, weight: float, over: Over, icar
         told * (observed - expected),
         _TOLERANCE,
     )
-    return np.asarray(np.maximum(1 + field, _RIDGE).reshape(shape))
+    return np.moveaxis(np.maximum(1 + field, _RIDGE).reshape(shape), 0, -3)
 
 
 def bands(last: int, growth: float) -> Ints:
-    """The band of each of 0 to `last`. Bands widen, since long delays are rare and alike."""
+    """The band of each of 0 to `last`."""
     starts = [0]
     while starts[-1] <= last:
         starts.append(max(starts[-1] + 1, int(starts[-1] * growth)))

@@ -3,17 +3,18 @@
 The odds of an event against its base are a product of factors. For additions the base is the count
 so far, which makes the odds the chain ladder's and their chance a reverse-time hazard: it needs no
 model of the counts, and truncation does not bias it. For removals the base is what stays.
+
+Arrays are bands of delays × areas × strata × report dates.
 """
 
 import numpy as np
+from scipy.linalg import toeplitz
 
 from groud.arrays import Bools, Floats, Ints
-from groud.inference.delays.factors import bands, members, shrunken
+from groud.inference.delays.factors import bands, members, pooled, shrunken
 from groud.inference.delays.releases import Releases
 from groud.model import delay_priors as priors
 from groud.model.icar import Icar
-
-_NARROW, _BROAD = 1.3, 2.5  # how fast each kind of band widens
 
 
 def log_growth(
@@ -23,53 +24,74 @@ def log_growth(
 
     A date's *phase* is its distance from the origin, modulo the cycle of releases.
     """
-    dates, delays, cycle = *known.shape, releases.cycle
-    band = bands(delays - 1, _NARROW)
+    delays, cycle = known.shape[1], releases.cycle
+    band = bands(delays - 1, priors.NARROW_GROWTH)
     events, base = (_by_report_date(it, known, band) for it in (events, base))
     first = np.unique(band, return_index=True)[1]
-    broad = bands(delays - 1, _BROAD)[first]
-    groups = {"all": np.zeros_like(first), "broad": broad, "band": first}
-    parts = {False: np.ones((1, 1, dates, 1)) / (1.0 + first) ** 2, True: np.ones((1, 1, dates, 1))}
+    groups = {
+        "all": first * 0,
+        "broad": bands(delays - 1, priors.BROAD_GROWTH)[first],
+        "narrow": band[first],
+    }
+    steady, weekly = np.ones((2, len(first), 1, 1, len(known)))
+    steady /= (1.0 + first[:, None, None, None]) ** 2
     for factor in priors.HAZARD.values():
-        if (factor.by_weekday and cycle == 1) or (factor.over == "stratum" and base.shape[1] == 1):
+        if not factor.applies(cycle > 1, base.shape[2]):
             continue
-        odds, grouped = parts[False] * parts[True], members(groups[factor.delays])
+        group = groups[factor.delays]
+        grouped, rest = members(group), 1 / (1 + steady * weekly)
         # Mantel and Haenszel's estimate of an odds ratio, which holds for large effects too.
-        rest = 1 / (1 + odds)
-        sides = [it @ grouped for it in (events * rest, base * (1 - rest))]
-        stretch = np.sqrt(1 + first @ grouped / grouped.sum(0) / priors.TUNE["tail"])
-        memory = np.stack([_memory(dates, cycle, factor, it) for it in stretch])
-        sides = [
-            (it.transpose(3, 0, 1, 2).reshape(len(stretch), -1, dates) @ memory.transpose(0, 2, 1))
-            .reshape(-1, *it.shape[:3])
-            .transpose(1, 2, 3, 0)
-            for it in sides
-        ]
-        ratio = shrunken(sides[0], sides[1], factor.weight, factor.over, icar)
-        parts[factor.by_weekday] = parts[factor.by_weekday] * (ratio @ grouped.T)
+        observed, expected = (
+            pooled(np.tensordot(grouped.T, it, 1), factor.over)
+            for it in (events * rest, base * (1 - rest))
+        )
+        delay = first @ grouped / grouped.sum(axis=0)
+        ratio = _learned(observed, expected, factor, delay, releases, icar)[group]
+        steady, weekly = (steady, weekly * ratio) if factor.by_weekday else (steady * ratio, weekly)
 
     # A report date to come takes the effect of the last one on the same weekday.
-    back = np.subtract.outer(np.arange(cycle), np.arange(delays)) % cycle
-    alike = origins[:, None, None] - back
-    weekly = np.broadcast_to(parts[True], base.shape)[:, :, np.maximum(alike, 0), band]
-    odds = parts[False][:, :, origins][..., None, band] * weekly * releases.open[alike % cycle]
+    steady, weekly = (np.moveaxis(it, 0, -1) for it in (steady, weekly))
+    alike = origins[:, None, None] - np.subtract.outer(np.arange(cycle), np.arange(delays)) % cycle
+    odds = steady[:, :, origins][..., None, band] * weekly[:, :, alike.clip(0), band]
+    odds *= releases.open[alike % cycle]
     odds[..., 0] = 0
-    return np.cumsum(np.log1p(odds), axis=-1)
+    return np.cumsum(np.log1p(odds, out=odds), axis=-1, out=odds)
+
+
+def _learned(
+    observed: Floats,
+    expected: Floats,
+    factor: priors.Factor,
+    delay: Floats,
+    releases: Releases,
+    icar: Icar,
+) -> Floats:
+    """A factor's value on each date, from that date and those before it."""
+    days = np.arange(observed.shape[3]) * releases.step
+    stretches = np.sqrt(1 + delay / priors.LONG_DELAY)
+    memory = np.stack([np.triu(toeplitz(factor.fading(days, it))) for it in stretches])
+    events, exposure = (
+        (it.reshape(len(delay), -1, len(days)) @ memory).reshape(it.shape)
+        for it in (observed, expected)
+    )
+
+    def misfit(ratio: Floats) -> float:
+        """The binomial deviance, up to a constant, of predicting a cycle ahead."""
+        earlier, later = ratio[..., : -releases.cycle], (..., slice(releases.cycle, None))
+        both = observed[later] + expected[later]
+        return float((both * np.log1p(earlier) - observed[later] * np.log(earlier)).sum())
+
+    if not factor.learns_weight:
+        return shrunken(events, exposure, factor.weight, factor.over, icar)
+    weights = (factor.weight * it for it in priors.WEIGHT_MULTIPLES)
+    return min((shrunken(events, exposure, it, factor.over, icar) for it in weights), key=misfit)
 
 
 def _by_report_date(cells: Floats, known: Bools, band: Ints) -> Floats:
-    """From dates × delays to report dates × bands. Nothing is learned at delay 0."""
+    """From areas × strata × dates × delays. Nothing is learned at delay 0."""
     dates = len(known)
-    summed = np.zeros((*cells.shape[:3], band[-1] + 1))
+    summed = np.zeros((band[-1] + 1, *cells.shape[:3]))
     for delay in range(1, min(len(band), dates)):
         kept = slice(dates - delay)
-        summed[:, :, delay:, band[delay]] += cells[:, :, kept, delay] * known[kept, delay]
+        summed[band[delay], :, :, delay:] += cells[:, :, kept, delay] * known[kept, delay]
     return summed
-
-
-def _memory(dates: int, cycle: int, factor: priors.Factor, stretch: float) -> Floats:
-    """Dates × earlier dates. Weights fall a week at a time, so that no weekday counts for more."""
-    age = np.subtract.outer(np.arange(dates), np.arange(dates))
-    days = age // cycle * cycle * (1 if cycle > 1 else priors.DAYS_IN_WEEKLY_STEP)
-    counted = (age >= 0) & (age % cycle == 0 if factor.by_weekday else True)
-    return np.asarray(0.5 ** (np.abs(days) / factor.half_life / stretch) * counted)

@@ -6,63 +6,89 @@ Arrays are areas × strata × origins × lags, where a lag counts back from its 
 import numpy as np
 
 from groud.arrays import Floats
-from groud.inference.delays.factors import shrunken
+from groud.inference.delays.factors import bands, pooled, shrunken
+from groud.inference.delays.releases import Releases
 from groud.model import delay_priors as priors
 from groud.model.icar import Icar
 
 _NEWTON_STEPS = 3
+_LAST_BAND = 3  # later lags share their powers
+_MOST_SURPRISE = 2.0
 
 
-def expected_counts(seen: Floats, share: Floats, size: Floats, cycle: int, icar: Icar) -> Floats:
-    """`share` is how much of each count should be in; `size` is each series' exposure."""
-    T = priors.TUNE
-    lags = np.arange(seen.shape[3])
-    apart = np.abs(np.subtract.outer(lags, lags))
-    step = 1 if cycle > 1 else priors.DAYS_IN_WEEKLY_STEP
-    size = (size / size.sum())[:, :, None, None]
-    guess = seen.sum(axis=3, keepdims=True) + size
-    guess /= guess.sum(axis=(0, 1))
-    level = size * _trend(seen.sum(axis=(0, 1)), (guess * share).sum(axis=(0, 1)), cycle)
+class Levels:
+    def __init__(
+        self, seen: Floats, share: Floats, size: Floats, releases: Releases, icar: Icar
+    ) -> None:
+        """`share` is how much of each count should be in, and `size` each series' exposure."""
+        days = np.arange(seen.shape[3]) * releases.step
+        size = (size / size.sum())[:, :, None, None]
+        mix = seen.sum(axis=3, keepdims=True) + size
+        mix /= mix.sum(axis=(0, 1))
+        trend = _trend(seen.sum(axis=(0, 1)), (mix * share).sum(axis=(0, 1)), days, releases)
+        noise = priors.SERIES_VARIANCE * share + priors.SERIES_LATE_VARIANCE * (1 - share)
+        trust, apart = 1 / (1 + trend * mix * noise), np.abs(np.subtract.outer(days, days))
 
-    def trust(level: Floats) -> Floats:
-        return 1 / (1 + level * (T["noise"] * share + T["lumps"] * (1 - share)))
+        def learned(factor: priors.Factor, level: Floats) -> Floats:
+            observed, expected = (
+                pooled(np.moveaxis(trust * it, 2, 0), factor.over) @ factor.fading(apart)
+                for it in (seen, share * level)
+            )
+            return np.moveaxis(shrunken(observed, expected, factor.weight, factor.over, icar), 0, 2)
 
-    trusted = trust(level / size * guess)
-    counted, weight = trusted * seen, trusted * share
-    for factor in priors.LEVEL.values():
-        if (factor.by_weekday and cycle == 1) or (
-            factor.over in ("stratum", "series") and seen.shape[1] == 1
-        ):
-            continue
-        near = 0.5 ** (apart * step / factor.half_life) * (
-            apart % cycle == 0 if factor.by_weekday else 1
-        )
-        level = level * shrunken(
-            counted @ near, (weight * level) @ near, factor.weight, factor.over, icar
-        )
-    own = T["own"] * trust(level) * (seen - level * share)
-    return np.asarray(level * np.maximum(1 + own, 0.2))
+        level, self._departures = size * trend, []
+        for factor in priors.SHARES.values():
+            if factor.over == "area" or seen.shape[1] > 1:
+                level = level * learned(factor, level)
+        for factor in priors.DEPARTURES.values():
+            level = level * (ratio := learned(factor, level))
+            self._departures.append(np.log(ratio))
+        own = np.log((seen + priors.OWN_DATE_WEIGHT) / (level * share + priors.OWN_DATE_WEIGHT))
+        own /= np.sqrt(1 + level * noise)
+        self._departures.append(own.clip(-_MOST_SURPRISE, _MOST_SURPRISE))
+        self._level = level
+
+    def calibrated(self, due: Floats, came: Floats) -> Floats:
+        """Raise each departure to the power that earlier origins call for.
+
+        `due` is the share of each count that should have come since. It is one scoring step of a
+        ridge regression. The power of a date's own reports is negative where they come in batches.
+        """
+        level = self._level.copy()
+        band = bands(level.shape[3] - 1, 2).clip(0, _LAST_BAND)
+        for at in band == np.unique(band)[:, None]:
+            mean = level[..., at] * due[..., at]
+            design = np.stack(
+                [np.broadcast_to(it[..., at], mean.shape).ravel() for it in self._departures]
+            )
+            dispersion = 1 + priors.CLUMPING + priors.ERROR_VARIANCE * mean
+            limit = priors.MOST_RESIDUAL * np.sqrt(mean * dispersion)
+            weighted = design / (dispersion * priors.ALIKE_CELLS).ravel()
+            precision = (weighted * mean.ravel()) @ design.T + np.eye(
+                len(design)
+            ) / priors.POWER_SD**2
+            pull = weighted @ np.clip(came[..., at] - mean, -limit, limit).ravel()
+            level[..., at] *= np.exp(np.linalg.solve(precision, pull) @ design).reshape(mean.shape)
+        return np.asarray(level)
 
 
-def _trend(seen: Floats, share: Floats, cycle: int) -> Floats:
-    T = priors.TUNE
-    lags = np.arange(seen.shape[1])
-    days = lags * (1 if cycle > 1 else priors.DAYS_IN_WEEKLY_STEP)
+def _trend(seen: Floats, share: Floats, days: Floats, releases: Releases) -> Floats:
+    """Origins × lags: the mode of a log Gaussian process, under a Poisson quasi-likelihood."""
     apart = np.abs(np.subtract.outer(days, days))
-    prior = 10 + T["step"] ** 2 * np.minimum.outer(days, days) + T["day"] ** 2 * (apart == 0)
-    before = np.tri(len(days), k=-1) * (1 if cycle > 1 else priors.DAYS_IN_WEEKLY_STEP)
-    prior += before @ (T["slope"] ** 2 * T["damp"] / 2 * np.exp(-apart / T["damp"])) @ before.T
-    if cycle > 1:
-        prior += T["week"] ** 2 * (apart % cycle == 0) * np.exp(-apart / 400)
-    mean = (seen.sum(axis=1, keepdims=True) + 0.5) / (share.sum(axis=1, keepdims=True) + 1e-9)
+    prior = priors.TREND_LEVEL_SD**2 + priors.TREND_STEP_SD**2 * np.minimum.outer(days, days)
+    prior += priors.TREND_NOISE_SD**2 * np.eye(len(days))
+    passed = np.tri(len(days), k=-1) * releases.step
+    prior += priors.TREND_SLOPE_SD**2 * passed @ np.exp(-apart / priors.TREND_SLOPE_DAYS) @ passed.T
+    if releases.cycle > 1:
+        alike = (apart % releases.cycle == 0) * np.exp(-apart / priors.TREND_WEEKDAY_DAYS)
+        prior += priors.TREND_WEEKDAY_SD**2 * alike
+    mean = (seen.sum(axis=1, keepdims=True) + 0.5) / np.maximum(share.sum(axis=1, keepdims=True), 1)
     log = np.log((seen + 1) / (mean * share + 1))
     for _ in range(_NEWTON_STEPS):
-        expected = mean * share * np.exp(log)
-        trust = 1 / (1 + mean * np.exp(log) * T["late"] * (1 - share))
-        precision = trust * expected
-        pull = precision * log + trust * (seen - expected)
-        solved = np.linalg.solve(
-            np.eye(len(lags)) + precision[:, :, None] * prior, pull[:, :, None]
-        )
-        log = solved[:, :, 0] @ prior
+        level = mean * np.exp(log)
+        trust = 1 / (1 + level * priors.TOTAL_LATE_VARIANCE * (1 - share))
+        precision = trust * level * share
+        pull = precision * (log - 1) + trust * seen
+        system = np.eye(len(days)) + precision[:, :, None] * prior
+        log = np.linalg.solve(system, pull[:, :, None])[:, :, 0] @ prior
     return np.asarray(mean * np.exp(log))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from groud.arrays import Bools, Floats, Ints
+from groud.model.delay_priors import DAYS_IN_WEEKLY_STEP
 from groud.model.triangle import WEEK, Triangle
 
 _TELLING = 5.0  # expected reports; with fewer, a day without any may be chance
@@ -35,6 +36,11 @@ class Releases:
     @property
     def cycle(self) -> int:
         return len(self.open)
+
+    @property
+    def step(self) -> float:
+        """The length of a period, in the days that priors are stated in."""
+        return 1.0 if self.cycle > 1 else DAYS_IN_WEEKLY_STEP
 
     def reached(self, dates: Ints) -> Ints:
         """For each date, the last one whose reports were out by then; -1 if none."""
