@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
 
 import groud
+from groud.backtesting.ladders import ladders
+from groud.backtesting.replay import SCORED_LEVELS, interval_score
+from studies.backtests import SETS
 from studies.common import data_folder, gather, show
 
-LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
-_LADDER_DATES = 42  # complete ones
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,7 @@ class Protocol:
         return replace(self, first=first.strftime("%Y-%m-%d"))
 
 
-DAILY = [
-    Protocol("england_deaths", 21, 7, "2020-12-22", 9),
-    Protocol("atlanta_crime", 28, 7, "2021-06-01", 45),
-    Protocol("germany_district_cases", 7, 4, "2020-04-25", 6),
-]
+DAILY = [Protocol(name, *values) for name, values in SETS.items()]
 PROTOCOLS = {
     "daily": DAILY,
     "other dates": [it.halfway() for it in DAILY],
@@ -73,62 +69,24 @@ def nowcast_draws(reports, folder, as_of, dates, **options):
     return rows.index, now.draws.T[rows.to_numpy()[:, ::-1][:, :dates]]
 
 
-def scores(quantiles, truth):
+def score_draws(draws, truth):
     """For each target: the weighted interval score, and whether two intervals hold the truth."""
-    errors = quantiles - truth[..., None]
+    quantiles = np.quantile(draws, SCORED_LEVELS, axis=-1, method="inverted_cdf")
     return {
-        "score": (2 * ((errors > 0) - LEVELS) * errors).mean(axis=-1),
-        "cover 50": (errors[..., 2] <= 0) & (errors[..., 4] >= 0),
-        "cover 95": (errors[..., 0] <= 0) & (errors[..., -1] >= 0),
+        "score": interval_score(np.moveaxis(quantiles, 0, -1), truth),
+        "cover 50": (quantiles[2] <= truth) & (truth <= quantiles[4]),
+        "cover 95": (quantiles[0] <= truth) & (truth <= quantiles[-1]),
     }
 
 
-def score_draws(draws, truth):
-    quantiles = np.quantile(draws, LEVELS, axis=-1, method="inverted_cdf")
-    return scores(np.moveaxis(quantiles, 0, -1), truth)
-
-
-def cumulative_counts(reports, ids, as_of, protocol):
+def increments_of(reports, ids, as_of, protocol):
     """Areas × dates, from the as-of date back × delays. It holds the future too."""
     ago, known = ((as_of - reports[it]).dt.days // protocol.step for it in ("date", "report_date"))
     area = ids.get_indexer(reports["id"])
     used = (ago >= 0) & (ago - known <= protocol.max_delay) & (area >= 0)
     counts = np.zeros((len(ids), ago.max() + 1, protocol.max_delay + 1))
     np.add.at(counts, (area[used], ago[used], (ago - known)[used]), reports["count"][used])
-    return counts.cumsum(axis=2)
-
-
-def blended_ladder(counts, scored):
-    """Benktander's estimate of what is still to come, and what is seen, for the last dates."""
-    last = counts.shape[2] - 1
-    total = counts[:, : last + _LADDER_DATES].sum(axis=0)
-    kept = [total[it:, it - 1].sum() / max(total[it:, it].sum(), 1) for it in range(1, last + 1)]
-    lags = np.arange(min(2 * scored, counts.shape[1]))
-    share = np.append(np.cumprod(kept[::-1])[::-1], 1).clip(0, 1)[lags.clip(0, last)]
-    seen = counts[:, lags, lags.clip(0, last)]
-    level = seen.sum(axis=1, keepdims=True) / share.sum()
-    return np.maximum((1 - share) * (seen + (1 - share) * level), 1e-3)[:, :scored], seen[
-        :, :scored
-    ]
-
-
-def ladder_quantiles(counts, scored):
-    """With a negative binomial whose size is fitted, by horizon, to its own settled errors."""
-    last = counts.shape[2] - 1
-    earlier = range(last, min(last + 28, counts.shape[1] - 2 * scored))
-    means, seen = np.moveaxis([blended_ladder(counts[:, it:], scored) for it in earlier], 1, 0)
-    came = np.maximum([counts[:, it : it + scored, -1] for it in earlier] - seen, 0)
-
-    def fitted_size(lag):
-        def loss(log_size):
-            size = np.exp(log_size)
-            return -stats.nbinom.logpmf(came[..., lag], size, size / (size + means[..., lag])).sum()
-
-        return np.exp(optimize.minimize_scalar(loss, bounds=(-4, 7), options={"xatol": 0.05}).x)
-
-    size = np.array([fitted_size(lag) for lag in range(scored)])[:, None]
-    mean, seen = (it[..., None] for it in blended_ladder(counts, scored))
-    return seen + stats.nbinom.ppf(LEVELS, size, size / (size + mean))
+    return counts
 
 
 def one_date(_, job):
@@ -138,10 +96,12 @@ def one_date(_, job):
     ids, draws = nowcast_draws(
         reports, folder, as_of, protocol.scored, max_delay=protocol.max_delay, **options
     )
-    counts = cumulative_counts(reports, ids, as_of, protocol)
-    truth = counts[:, : protocol.scored, -1]
+    counts = increments_of(reports, ids, as_of, protocol)
+    truth = counts[:, : protocol.scored].sum(axis=2)
     record = {name: it.mean() for name, it in score_draws(draws, truth).items()}
-    record["ladder"] = scores(ladder_quantiles(counts, protocol.scored), truth)["score"].mean()
+    known = counts * np.tri(*counts.shape[1:])
+    _, (_, blended) = ladders(known[:, ::-1], protocol.scored, SCORED_LEVELS)
+    record["ladder"] = interval_score(blended, truth).mean()
     for name, axis in [("windows", 1), ("totals", 0), ("total window", (0, 1))]:
         record[name] = score_draws(draws.sum(axis), truth.sum(axis))["cover 95"].mean()
     return [{"dates": kind, "data": protocol.data, **record}]

@@ -25,7 +25,7 @@ class Factor:
     half_life: float
     delays: Literal["all", "broad", "narrow"] = "all"  # which bands of delay share one value
     by_weekday: bool = False
-    learns_weight: bool = False
+    learned: bool = False
 
     def applies(self, daily: bool, strata: int) -> bool:
         return (daily or not self.by_weekday) and (strata > 1 or self.over != "stratum")
@@ -39,21 +39,23 @@ class Factor:
 # The odds of a report, or of a removal. Each factor explains what those before it have left.
 HAZARD = {
     "delay": Factor("all", 0.1, 56, "narrow"),
-    "weekday": Factor("all", 10, 42, "broad", by_weekday=True, learns_weight=True),
-    "weekday by delay": Factor("all", 20, 42, "narrow", by_weekday=True, learns_weight=True),
-    "drift": Factor("all", 400, 3, "broad", learns_weight=True),
-    "stratum": Factor("stratum", 10, 28, "broad", learns_weight=True),
+    "weekday": Factor("all", 10, 42, "broad", by_weekday=True, learned=True),
+    "weekday by delay": Factor("all", 20, 42, "narrow", by_weekday=True, learned=True),
+    "drift": Factor("all", 400, 3, "broad", learned=True),
+    "stratum": Factor("stratum", 10, 28, "broad", learned=True),
     "neighbours": Factor("neighbours", 20, 28),
-    "area": Factor("area", 10, 10, learns_weight=True),
-    "area by delay": Factor("area", 30, 14, "broad", learns_weight=True),
-    "area by weekday": Factor("area", 50, 56, "broad", by_weekday=True, learns_weight=True),
-    "series": Factor("series", 100, 28, "narrow", learns_weight=True),
+    "area": Factor("area", 10, 7, learned=True),
+    "area by delay": Factor("area", 30, 21, "broad", learned=True),
+    "area by weekday": Factor("area", 50, 56, by_weekday=True, learned=True),
+    "series": Factor("series", 100, 14, "narrow", learned=True),
 }
-# A learned weight is the multiple of the stated one that has best predicted the following week.
-WEIGHT_MULTIPLES = (1.0, 0.2, 0.03, 5.0, 50.0)
+# A learned factor takes the multiples of its weight and half-life that have best predicted the
+# following week. The last weight all but switches it off.
+WEIGHT_MULTIPLES = (1.0, 0.1, 5.0, 50.0, 1e4)
+HALF_LIFE_MULTIPLES = (1.0, 5.0)
 NARROW_GROWTH, BROAD_GROWTH = 1.3, 2.5  # of bands of delay: long delays are rare and alike
 # Long delays are predicted far ahead, so their half-lives are √(1 + delay / this) times as long.
-LONG_DELAY = 50.0
+LONG_DELAY = 28.0
 
 # The trend that all series share: a random walk, a slope that wanders and fades, and weekdays.
 TREND_LEVEL_SD = 3.0
@@ -72,9 +74,10 @@ SHARES = {
     "series": Factor("series", 10, 28),
 }
 DEPARTURES = {"neighbours": Factor("neighbours", 5, 5), "drift": Factor("area", 20, 4)}
-OWN_DATE_WEIGHT = 3.0  # in cases
-# The replay says how much more or less to make of each departure, and of a date's own reports.
-POWER_SD = 0.3
+OWN_DATE_WEIGHTS = (3.0, 10.0)  # in cases
+# The replay says how much more or less to make of each departure, of its change in the last
+# week, and of a date's own reports.
+POWER_SD = 0.25
 ALIKE_CELLS = 4.0  # a date is in several origins, so its cells are not independent
 
 # Errors of what is still to come. Without any checks, they are wide.

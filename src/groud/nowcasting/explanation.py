@@ -12,6 +12,9 @@ from groud.model.triangle import Delays, Triangle
 from groud.outcome import Sources
 
 _FEWEST_CHECKS = 4.0  # earlier dates, weighted by their age and by how much of them is known
+_TESTED = (
+    "The doubt about late reports is learned from the model's own errors on earlier dates."
+)
 _STEADY = (
     "Delays are taken to stay as they have lately been. A holiday, a backlog or a new reporting "
     "system that has no like in the recent past is not foreseen."
@@ -32,8 +35,7 @@ def sources(triangle: Triangle, eventual: Eventual, delays: Delays) -> Sources:
         counts=f"Half of a date's count is now known within {half}. What is still to come follows "
         "from each area's speed, and from its own, its neighbours' and the overall recent counts."
         + removals,
-        evidence="The intervals are as wide as the model's own errors on earlier dates, each "
-        "predicted from what was known then.",
+        evidence="None is used. " + _TESTED,
         assumptions=f"{_STEADY} Cases that are reported after more than {longest}, or never, are "
         "not added.",
     )
@@ -43,7 +45,7 @@ def with_unreported(late: Sources, never: Sources) -> Sources:
     return Sources(
         level=f"{late.level} Cases that are not reported by then are added to it. {never.level}",
         counts=f"{late.counts} {never.counts}",
-        evidence=f"{late.evidence} On the cases never reported: {never.evidence}",
+        evidence=f"{never.evidence} {_TESTED}",
         assumptions=f"{_STEADY} {never.assumptions}",
     )
 

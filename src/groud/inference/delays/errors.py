@@ -10,18 +10,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import digamma, gammaln
 
 from groud.arrays import Floats
+from groud.inference.delays.dispersion import LEAST_MEAN, dispersion
 from groud.inference.delays.factors import bands, members
 from groud.inference.delays.replay import Flow, Replay
 from groud.model import delay_priors as priors
 from groud.model.icar import Icar
 
-_MOST_CELLS = 6000  # in one band's likelihood
 _NEAR = 6  # dates, over which autocorrelations are matched
-_LEAST_MEAN, _LEAST_VARIANCE = 1e-3, 1e-4
+_LEAST_VARIANCE = 1e-4
 _NEIGHBOUR_CORRELATION = 0.6  # of a scaled ICAR on a map, roughly
 
 Partners = Callable[[Floats], Floats]  # for each series, a sum over those that it is paired with
@@ -47,7 +45,7 @@ class _Residuals:
 
     def __init__(self, flow: Flow, ages: Floats) -> None:
         self._band = bands(flow.due.shape[3] - 1, priors.LAG_GROWTH)
-        self._grouped, due = members(self._band), np.maximum(flow.due, _LEAST_MEAN)
+        self._grouped, due = members(self._band), np.maximum(flow.due, LEAST_MEAN)
         # Recent origins count for more, and so do those whose outcome is mostly known.
         known = flow.due.sum(axis=(0, 1)) / np.maximum(flow.to_come.sum(axis=(0, 1)), 1e-12)
         weight = known.clip(0, 1) * 0.5 ** (ages[:, None] / priors.ERROR_HALF_LIFE)
@@ -142,26 +140,3 @@ def _autoregression(variance: Floats, covariances: Sequence[Floats]) -> Shock:
     return Shock(variance, candidates[np.abs(misfit).argmin(axis=1)])
 
 
-def dispersion(count: Floats, mean: Floats, weight: Floats) -> tuple[float, float]:
-    """The posterior mode of a and c, where a negative binomial's variance is m + a m + c m²."""
-    weight = np.broadcast_to(weight, mean.shape)
-    used = np.flatnonzero((weight > 0) & (mean > _LEAST_MEAN))
-    if len(used) > _MOST_CELLS:
-        used = np.random.default_rng(0).choice(used, _MOST_CELLS, replace=False)
-    count, mean, weight = (it.ravel()[used] for it in (count, mean, weight))
-    centre = np.log([priors.CLUMPING, priors.ERROR_VARIANCE])
-
-    def loss(logs: Floats) -> tuple[float, Floats]:
-        parts = np.exp(logs)
-        excess = parts[0] + parts[1] * mean
-        size, log_spread = mean / excess, np.log1p(excess)
-        value = gammaln(count + size) - gammaln(size) - (count + size) * log_spread
-        value += count * np.log(excess)
-        by_size = digamma(count + size) - digamma(size) - log_spread
-        slope = weight * ((count - mean) / (excess * (1 + excess)) - by_size * size / excess)
-        away = logs - centre
-        return float(away @ away / 2 - weight @ value), away - parts * [slope.sum(), slope @ mean]
-
-    bounds = [(-7, 9), (-9, 1)]
-    found = minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
-    return float(np.exp(found.x[0])), float(np.exp(found.x[1]))

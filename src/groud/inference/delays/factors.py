@@ -8,7 +8,7 @@ from groud.model.delay_priors import Over
 from groud.model.icar import Icar
 
 _TOLERANCE = 0.02
-_RIDGE = 0.05  # makes the ICAR proper, so that a component without cases keeps a ratio of 1
+RIDGE = 0.05  # makes the ICAR proper, so that a component without cases keeps a ratio of 1
 
 
 def pooled(values: Floats, over: Over) -> Floats:
@@ -27,7 +27,7 @@ def shrunken(observed: Floats, expected: Floats, weight: float, over: Over, icar
     )
     # An area's own departure limits what it can say about its neighbours.
     told = weight / (expected + weight)
-    own = expected * told + weight * _RIDGE
+    own = expected * told + weight * RIDGE
     diagonal = own + weight * icar.precision.diagonal()[:, None]
     field, _ = conjugate_gradients(
         lambda it: weight * (icar.precision @ it) + own * it,
@@ -35,7 +35,7 @@ def shrunken(observed: Floats, expected: Floats, weight: float, over: Over, icar
         told * (observed - expected),
         _TOLERANCE,
     )
-    return np.moveaxis(np.maximum(1 + field, _RIDGE).reshape(shape), 0, -3)
+    return np.moveaxis(np.maximum(1 + field, RIDGE).reshape(shape), 0, -3)
 
 
 def bands(last: int, growth: float) -> Ints:

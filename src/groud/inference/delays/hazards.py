@@ -7,6 +7,9 @@ model of the counts, and truncation does not bias it. For removals the base is w
 Arrays are bands of delays × areas × strata × report dates.
 """
 
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
 import numpy as np
 from scipy.linalg import toeplitz
 
@@ -25,7 +28,9 @@ def log_growth(
     A date's *phase* is its distance from the origin, modulo the cycle of releases.
     """
     delays, cycle = known.shape[1], releases.cycle
-    band = bands(delays - 1, priors.NARROW_GROWTH)
+    # Waiting for a release makes the first delays longer, and no more alike.
+    wait = min(int(np.count_nonzero(~releases.open)), delays - 1)
+    band = np.append(np.arange(wait), wait + bands(delays - 1 - wait, priors.NARROW_GROWTH))
     events, base = (_by_report_date(it, known, band) for it in (events, base))
     first = np.unique(band, return_index=True)[1]
     groups = {
@@ -68,12 +73,16 @@ def _learned(
 ) -> Floats:
     """A factor's value on each date, from that date and those before it."""
     days = np.arange(observed.shape[3]) * releases.step
-    stretches = np.sqrt(1 + delay / priors.LONG_DELAY)
-    memory = np.stack([np.triu(toeplitz(factor.fading(days, it))) for it in stretches])
-    events, exposure = (
-        (it.reshape(len(delay), -1, len(days)) @ memory).reshape(it.shape)
-        for it in (observed, expected)
-    )
+
+    def candidates(stretch: float, multiples: Sequence[float]) -> Iterator[Floats]:
+        stretches = stretch * np.sqrt(1 + delay / priors.LONG_DELAY)
+        memory = np.stack([np.triu(toeplitz(factor.fading(days, it))) for it in stretches])
+        events, exposure = (
+            (it.reshape(len(delay), -1, len(days)) @ memory).reshape(it.shape)
+            for it in (observed, expected)
+        )
+        for multiple in multiples:
+            yield shrunken(events, exposure, factor.weight * multiple, factor.over, icar)
 
     def misfit(ratio: Floats) -> float:
         """The binomial deviance, up to a constant, of predicting a cycle ahead."""
@@ -81,10 +90,10 @@ def _learned(
         both = observed[later] + expected[later]
         return float((both * np.log1p(earlier) - observed[later] * np.log(earlier)).sum())
 
-    if not factor.learns_weight:
-        return shrunken(events, exposure, factor.weight, factor.over, icar)
-    weights = (factor.weight * it for it in priors.WEIGHT_MULTIPLES)
-    return min((shrunken(events, exposure, it, factor.over, icar) for it in weights), key=misfit)
+    if not factor.learned:
+        return next(candidates(1, [1]))
+    tried = (candidates(it, priors.WEIGHT_MULTIPLES) for it in priors.HALF_LIFE_MULTIPLES)
+    return min(chain.from_iterable(tried), key=misfit)
 
 
 def _by_report_date(cells: Floats, known: Bools, band: Ints) -> Floats:

@@ -43,33 +43,38 @@ class Levels:
         for factor in priors.DEPARTURES.values():
             level = level * (ratio := learned(factor, level))
             self._departures.append(np.log(ratio))
-        own = np.log((seen + priors.OWN_DATE_WEIGHT) / (level * share + priors.OWN_DATE_WEIGHT))
-        own /= np.sqrt(1 + level * noise)
-        self._departures.append(own.clip(-_MOST_SURPRISE, _MOST_SURPRISE))
+        moved, lags = np.log(level / trend), np.arange(len(days))
+        week_before = np.minimum(lags + releases.cycle, lags[-1])
+        self._departures.append(moved - moved[..., week_before])
+        # A date's own reports, in a form for small counts and in one for large counts.
+        small, large = (np.log((seen + it) / (level * share + it)) for it in priors.OWN_DATE_WEIGHTS)
+        for surprise in (small / np.sqrt(1 + level * noise), large):
+            self._departures.append(surprise.clip(-_MOST_SURPRISE, _MOST_SURPRISE))
         self._level = level
 
     def calibrated(self, due: Floats, came: Floats) -> Floats:
         """Raise each departure to the power that earlier origins call for.
 
-        `due` is the share of each count that should have come since. It is one scoring step of a
-        ridge regression. The power of a date's own reports is negative where they come in batches.
+        `due` is the share of each count that should have come since. The powers are those of a
+        ridge regression. That of a date's own reports is negative where they come in batches.
         """
         level = self._level.copy()
         band = bands(level.shape[3] - 1, 2).clip(0, _LAST_BAND)
         for at in band == np.unique(band)[:, None]:
-            mean = level[..., at] * due[..., at]
-            design = np.stack(
-                [np.broadcast_to(it[..., at], mean.shape).ravel() for it in self._departures]
-            )
-            dispersion = 1 + priors.CLUMPING + priors.ERROR_VARIANCE * mean
-            limit = priors.MOST_RESIDUAL * np.sqrt(mean * dispersion)
-            weighted = design / (dispersion * priors.ALIKE_CELLS).ravel()
-            precision = (weighted * mean.ravel()) @ design.T + np.eye(
-                len(design)
-            ) / priors.POWER_SD**2
-            pull = weighted @ np.clip(came[..., at] - mean, -limit, limit).ravel()
-            level[..., at] *= np.exp(np.linalg.solve(precision, pull) @ design).reshape(mean.shape)
+            shape = level[..., at].shape
+            design = np.stack([np.broadcast_to(it[..., at], shape).ravel() for it in self._departures])
+            powers = _powers(design, (level[..., at] * due[..., at]).ravel(), came[..., at].ravel())
+            level[..., at] *= np.exp(powers @ design).reshape(shape)
         return np.asarray(level)
+
+
+def _powers(design: Floats, expected: Floats, count: Floats) -> Floats:
+    """One step of Fisher scoring, with residuals that are clipped against batches."""
+    spread = 1 + priors.CLUMPING + priors.ERROR_VARIANCE * expected
+    limit = priors.MOST_RESIDUAL * np.sqrt(expected * spread)
+    weighted = design / (spread * priors.ALIKE_CELLS)
+    precision = (weighted * expected) @ design.T + np.eye(len(design)) / priors.POWER_SD**2
+    return np.linalg.solve(precision, weighted @ np.clip(count - expected, -limit, limit))
 
 
 def _trend(seen: Floats, share: Floats, days: Floats, releases: Releases) -> Floats:

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from groud.arrays import Bools, Floats, Ints
 from groud.model.delay_priors import DAYS_IN_WEEKLY_STEP
 from groud.model.triangle import WEEK, Triangle
 
-_TELLING = 5.0  # expected reports; with fewer, a day without any may be chance
 _RECENT_WEEKS = 4
 _ROUNDS = 10
 
@@ -22,16 +20,13 @@ class Releases:
     @classmethod
     def of(cls, triangle: Triangle) -> "Releases":
         dates, cycle = np.arange(triangle.dates), 1 if triangle.weekday is None else WEEK
-        moved = np.abs(triangle.increments).sum(axis=(0, 1), dtype=float)
-        arrived = np.bincount(report_dates(triangle).ravel(), moved.ravel())[: triangle.dates]
-        usual = uniform_filter1d(arrived, 2 * WEEK + 1, mode="reflect")
-        recent = dates[-_RECENT_WEEKS * WEEK :]
-        times, released, due = (
-            np.bincount(recent % cycle, it[recent], cycle)
-            for it in (np.ones(len(dates)), triangle.released, usual)
+        # The schedule is that of the weeks before the last release: an outage is no new schedule.
+        recent = dates[: dates[triangle.released].max(initial=0) + 1][-_RECENT_WEEKS * WEEK :]
+        times, released = (
+            np.bincount(it % cycle, minlength=cycle) for it in (recent, recent[triangle.released[recent]])
         )
-        open = (released > 0) | (due < _TELLING) | (times < 2)
-        return cls(open, ~triangle.released & open[dates % cycle] & (usual >= _TELLING))
+        open = (released > 0) | (times < 2)
+        return cls(open, ~triangle.released & open[dates % cycle])
 
     @property
     def cycle(self) -> int:

@@ -1,0 +1,186 @@
+"""The nowcast against known truths, on reports that arrive in awkward ways."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import groud
+
+pytestmark = pytest.mark.filterwarnings("ignore::groud.GroudWarning")
+
+START = pd.Timestamp("2024-01-01")  # a Monday
+SHARES = np.array([0.2, 0.3, 0.2, 0.15, 0.1, 0.05])
+
+
+def cases(means, shares=SHARES, seed=0):
+    """Every report there will ever be, by day number. `means` is areas × days."""
+    counts = np.random.default_rng(seed).poisson(means[..., None] * shares)
+    area, day, delay = np.nonzero(counts)
+    ids = [f"a{it:02}" for it in area]
+    return pd.DataFrame({"id": ids, "day": day, "known": day + delay, "n": counts[counts > 0]})
+
+
+def nowcast(reports, as_of, max_delay=5, step=1, **options):
+    def date(days):
+        return START + pd.to_timedelta(days * step, "D")
+
+    dated = reports.assign(date=date(reports["day"]), report_date=date(reports["known"]))
+    options = {"id": "id", "count": "n", "cumulative": False, "draws": 300} | options
+    return groud.nowcast(dated, as_of=date(as_of), max_delay=max_delay, **options)
+
+
+def beside_truth(now, reports, last=4, step=1, keys=("id",)):
+    """The last dates' rows, with the count that was known after the longest delay."""
+    areas = now.areas.assign(day=(pd.to_datetime(now.areas["date"]) - START).dt.days // step)
+    counted = reports[reports["known"] - reports["day"] <= now.max_delay]
+    truth = counted.groupby([*keys, "day"])["n"].sum().rename("truth")
+    areas = areas.join(truth, on=[*keys, "day"]).fillna({"truth": 0})
+    return areas[areas["day"] > areas["day"].max() - last]
+
+
+def assert_honest(table, error=0.06, coverage=0.85):
+    assert table["estimate"].sum() == pytest.approx(table["truth"].sum(), rel=error)
+    assert table["truth"].between(table["lower"], table["upper"]).mean() >= coverage
+
+
+def test_steady_reports_are_completed_with_intervals_near_poisson():
+    reports = cases(np.full((12, 60), 100.0))
+    now = nowcast(reports, 59)
+    table = beside_truth(now, reports)
+    assert_honest(table, error=0.03)
+    today = table[table["day"] == 59]
+    assert today["rate"].mean() == pytest.approx(0.2, abs=0.015)
+    assert 0.95 < (today["upper"] - today["lower"]).mean() / (2 * 1.96 * 80**0.5) < 1.5
+    assert now.delays["estimate"].to_numpy() == pytest.approx(SHARES.cumsum(), abs=0.015)
+    settled = now.areas[now.areas["date"] <= "2024-02-24"]
+    assert (settled[["estimate", "lower", "upper"]].to_numpy().T == settled["reported"].values).all()
+
+
+def test_areas_of_one_speed_are_not_told_apart_and_a_slow_one_is():
+    shares = np.tile(SHARES, (20, 1, 1))
+    shares[0] = SHARES[::-1]
+    reports = cases(np.full((20, 70), 20.0), shares)
+    today = beside_truth(nowcast(reports, 69), reports, last=1)["rate"].to_numpy()
+    assert today[0] < 0.08
+    assert today[1:] == pytest.approx(0.2, abs=0.05)
+
+
+def test_delays_that_have_shortened_are_followed():
+    shares = np.where(np.arange(90)[:, None] < 55, SHARES[::-1], SHARES)
+    reports = cases(np.full((8, 90), 100.0), shares)
+    now = nowcast(reports, 89)
+    assert_honest(beside_truth(now, reports))
+    assert now.delays["earlier"][0] < 0.07 < 0.17 < now.delays["estimate"][0]
+
+
+@pytest.mark.parametrize("as_of", [60, 61, 62, 63])  # Friday to Monday
+@pytest.mark.parametrize("wait", [[0, 0, 0, 0, 0, 2, 1], [3, 2, 1, 0, 6, 5, 4]])
+def test_weekdays_without_a_release_are_not_days_without_cases(wait, as_of):
+    reports = cases(np.full((6, 70), 100.0))
+    reports["known"] += np.array(wait)[reports["known"] % 7]
+    table = beside_truth(nowcast(reports, as_of, max_delay=8, period="day"), reports, last=8)
+    for _, day in table.groupby("day"):
+        assert_honest(day, error=0.15, coverage=0.6)
+    assert_honest(table)
+
+
+@pytest.mark.parametrize("as_of", [59, 60, 63])  # in the outage, on its first release, and after
+def test_an_outage_only_puts_reports_off(as_of):
+    reports = cases(np.full((6, 70), 100.0))
+    reports.loc[reports["known"].between(56, 59), "known"] = 60
+    assert_honest(beside_truth(nowcast(reports, as_of, max_delay=10), reports, last=6))
+
+
+def test_a_count_falls_where_cases_are_usually_removed():
+    reports = cases(np.full((6, 60), 200.0), np.array([0.9, 0.1]))
+    first = reports[reports["known"] == reports["day"]]
+    removed = np.random.default_rng(1).binomial(first["n"], 0.3)
+    reports = pd.concat([reports, first.assign(known=first["day"] + 3, n=-removed)])
+    now = nowcast(reports, 59)
+    table = beside_truth(now, reports, last=3)
+    assert_honest(table, error=0.03)
+    assert (table["estimate"] < table["reported"]).all()
+    assert "removed" in now.outcome.sources.counts
+
+
+def test_a_rise_is_seen_through_the_delay_in_weekly_data():
+    growth = np.where(np.arange(10)[:, None] < 5, 0.15, -0.15)
+    reports = cases(200 * np.exp(growth * np.clip(np.arange(40) - 32, 0, None)))
+    now = nowcast(reports, 39, step=7, period="week")
+    assert_honest(beside_truth(now, reports, step=7), error=0.12, coverage=0.75)
+    assert (now.trends["rising"][:5] > 0.7).all() and (now.trends["rising"][5:] < 0.3).all()
+
+
+def test_strata_have_speeds_of_their_own():
+    means = np.full((6, 60), 50.0)
+    parts = {"quick": cases(means), "slow": cases(3 * means, SHARES[::-1], seed=1)}
+    reports = pd.concat(it.assign(age=name) for name, it in parts.items())
+    table = beside_truth(nowcast(reports, 59, strata="age"), reports, keys=("id", "age"))
+    for _, stratum in table.groupby("age"):
+        assert_honest(stratum, error=0.08)
+
+
+def test_neighbours_tell_of_an_outbreak_before_an_areas_own_reports():
+    ids = [f"a{it:02}" for it in range(30)]
+    line = groud.Graph.from_edges(pd.DataFrame({"source": ids[:-1], "target": ids[1:]}))
+    means = np.full((30, 60), 1.0)
+    means[:10, 54:] = 5
+    reports = cases(means)
+    errors = [
+        (beside_truth(nowcast(reports, 59, **it), reports).eval("(estimate - truth) ** 2").mean())
+        for it in ({"graph": line}, {})
+    ]
+    assert errors[0] < 0.95 * errors[1]
+
+
+def test_totals_allow_for_days_that_are_slow_everywhere():
+    rng, widths = np.random.default_rng(2), []
+    for spread in (0, 0.5):
+        shares = SHARES * np.exp(spread * np.outer(rng.standard_normal(70), np.arange(6) == 0))
+        reports = cases(np.full((30, 70), 50.0), shares / shares.sum(axis=1, keepdims=True))
+        reports["n"] = rng.poisson(reports["n"] * np.exp(spread / 2 * rng.normal(size=80))[reports["known"]])
+        total = nowcast(reports, 69).totals(by="date").iloc[-1]
+        widths.append((total["upper"] - total["lower"]) / total["estimate"])
+    assert widths[0] < 0.25 < 0.4 < widths[1]
+
+
+def test_one_area_with_few_cases_and_a_short_history():
+    reports = cases(np.full((1, 9), 3.0))
+    now = nowcast(reports, 8)
+    assert "delays-untested" in [it.code for it in now.notices]
+    table = beside_truth(now, reports)
+    assert_honest(table, error=1.0, coverage=1)
+    assert (table["lower"] >= table["reported"]).all()
+
+
+def test_an_area_without_any_case_expects_next_to_none(line):
+    reports = cases(np.full((3, 60), 5.0)).replace({"id": {"a00": "01", "a01": "02", "a02": "03"}})
+    table = beside_truth(nowcast(reports, 59, graph=line), reports)
+    assert 0 < table.query("id == '04'")["estimate"].sum() < 0.6
+
+
+def test_the_order_of_the_rows_changes_nothing():
+    reports = cases(np.full((4, 30), 10.0))
+    first, second = (nowcast(it, 29) for it in (reports, reports.sample(frac=1, random_state=0)))
+    assert np.array_equal(first.draws, second.draws)
+
+
+def test_a_rate_adds_the_cases_never_reported_with_both_doubts():
+    reports = cases(np.full((5, 30), 100.0))
+    late, exact, vague = (
+        nowcast(reports, 29, **it).totals(by="date").iloc[[0, -1]]
+        for it in ({}, {"rate": 0.5}, {"rate": (0.4, 0.6)})
+    )
+    assert exact["estimate"].to_numpy() == pytest.approx(2 * late["estimate"], rel=0.04)
+    assert exact["rate"].to_numpy() == pytest.approx(late["rate"] / 2, rel=0.04)
+    late, exact, vague = (np.log(it["upper"] / it["lower"]).to_numpy() for it in (late, exact, vague))
+    assert exact[1] > max(late[1], exact[0])
+    assert vague[1] > max(exact[1], vague[0])
+
+
+def test_an_audited_count_holds_in_every_draw_while_reports_still_come():
+    reports = cases(np.full((5, 30), 20.0))
+    anchors = pd.DataFrame({"id": ["a00"], "true_count": [1200]})
+    now = nowcast(reports, 29, anchors=anchors)
+    assert now.draws[:, now.areas["id"] == "a00"].sum(axis=1) == pytest.approx(1200)
+    assert (now.draws >= now.areas["reported"].to_numpy()).all()
