@@ -19,7 +19,6 @@ from studies.backtests import SETS
 from studies.common import data_folder, gather, show
 
 
-
 @dataclass(frozen=True)
 class Protocol:
     data: str

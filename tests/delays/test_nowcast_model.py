@@ -53,7 +53,9 @@ def test_steady_reports_are_completed_with_intervals_near_poisson():
     assert 0.95 < (today["upper"] - today["lower"]).mean() / (2 * 1.96 * 80**0.5) < 1.5
     assert now.delays["estimate"].to_numpy() == pytest.approx(SHARES.cumsum(), abs=0.015)
     settled = now.areas[now.areas["date"] <= "2024-02-24"]
-    assert (settled[["estimate", "lower", "upper"]].to_numpy().T == settled["reported"].values).all()
+    assert (
+        settled["reported"].values == settled[["estimate", "lower", "upper"]].to_numpy().T
+    ).all()
 
 
 def test_areas_of_one_speed_are_not_told_apart_and_a_slow_one_is():
@@ -138,7 +140,9 @@ def test_totals_allow_for_days_that_are_slow_everywhere():
     for spread in (0, 0.5):
         shares = SHARES * np.exp(spread * np.outer(rng.standard_normal(70), np.arange(6) == 0))
         reports = cases(np.full((30, 70), 50.0), shares / shares.sum(axis=1, keepdims=True))
-        reports["n"] = rng.poisson(reports["n"] * np.exp(spread / 2 * rng.normal(size=80))[reports["known"]])
+        reports["n"] = rng.poisson(
+            reports["n"] * np.exp(spread / 2 * rng.normal(size=80))[reports["known"]]
+        )
         total = nowcast(reports, 69).totals(by="date").iloc[-1]
         widths.append((total["upper"] - total["lower"]) / total["estimate"])
     assert widths[0] < 0.25 < 0.4 < widths[1]
@@ -173,7 +177,9 @@ def test_a_rate_adds_the_cases_never_reported_with_both_doubts():
     )
     assert exact["estimate"].to_numpy() == pytest.approx(2 * late["estimate"], rel=0.04)
     assert exact["rate"].to_numpy() == pytest.approx(late["rate"] / 2, rel=0.04)
-    late, exact, vague = (np.log(it["upper"] / it["lower"]).to_numpy() for it in (late, exact, vague))
+    late, exact, vague = (
+        np.log(it["upper"] / it["lower"]).to_numpy() for it in (late, exact, vague)
+    )
     assert exact[1] > max(late[1], exact[0])
     assert vague[1] > max(exact[1], vague[0])
 

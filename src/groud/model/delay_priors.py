@@ -89,6 +89,5 @@ MOST_RESIDUAL = 4.0  # standard deviations, so that one freak batch does not set
 MOST_SHARED = 0.7  # of a series' variance beyond the common one
 LAG_GROWTH = 1.6  # of the bands of lags that share their errors
 MOST_REACH = 3.0  # variances grow by the whole over the part that was checked, up to this factor
-VARIANCE_DOUBT = (
-    0.7  # the log sd of a learned variance: few checks are independent, and times change
-)
+# The log sd of a learned variance: few checks are independent, and times change.
+VARIANCE_DOUBT = 0.7

@@ -12,9 +12,7 @@ from groud.model.triangle import Delays, Triangle
 from groud.outcome import Sources
 
 _FEWEST_CHECKS = 4.0  # earlier dates, weighted by their age and by how much of them is known
-_TESTED = (
-    "The doubt about late reports is learned from the model's own errors on earlier dates."
-)
+_TESTED = "The doubt about late reports is learned from the model's own errors on earlier dates."
 _STEADY = (
     "Delays are taken to stay as they have lately been. A holiday, a backlog or a new reporting "
     "system that has no like in the recent past is not foreseen."

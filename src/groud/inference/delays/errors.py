@@ -120,7 +120,8 @@ def learn_errors(flow: Flow, replay: Replay, icar: Icar) -> Errors:
     further = np.minimum(residuals.reach, priors.MOST_REACH)
     return Errors(
         residuals.clumping,
-        *(Shock(it.variance * further, it.memory) for it in (common, own)),
+        Shock(common.variance * further, common.memory),
+        Shock(own.variance * further, own.memory),
         {name: it * further for name, it in shared.items()},
         float(residuals.checks.max()),
     )
@@ -138,5 +139,3 @@ def _autoregression(variance: Floats, covariances: Sequence[Floats]) -> Shock:
         scale = np.sqrt(variance * variance[np.minimum(lags + apart, lags[-1] - 1)])
         misfit += np.outer(scale, candidates**apart) - covariance[:, None]
     return Shock(variance, candidates[np.abs(misfit).argmin(axis=1)])
-
-

@@ -47,7 +47,9 @@ class Levels:
         week_before = np.minimum(lags + releases.cycle, lags[-1])
         self._departures.append(moved - moved[..., week_before])
         # A date's own reports, in a form for small counts and in one for large counts.
-        small, large = (np.log((seen + it) / (level * share + it)) for it in priors.OWN_DATE_WEIGHTS)
+        small, large = (
+            np.log((seen + it) / (level * share + it)) for it in priors.OWN_DATE_WEIGHTS
+        )
         for surprise in (small / np.sqrt(1 + level * noise), large):
             self._departures.append(surprise.clip(-_MOST_SURPRISE, _MOST_SURPRISE))
         self._level = level
@@ -62,7 +64,9 @@ class Levels:
         band = bands(level.shape[3] - 1, 2).clip(0, _LAST_BAND)
         for at in band == np.unique(band)[:, None]:
             shape = level[..., at].shape
-            design = np.stack([np.broadcast_to(it[..., at], shape).ravel() for it in self._departures])
+            design = np.stack(
+                [np.broadcast_to(it[..., at], shape).ravel() for it in self._departures]
+            )
             powers = _powers(design, (level[..., at] * due[..., at]).ravel(), came[..., at].ravel())
             level[..., at] *= np.exp(powers @ design).reshape(shape)
         return np.asarray(level)

@@ -23,7 +23,8 @@ class Releases:
         # The schedule is that of the weeks before the last release: an outage is no new schedule.
         recent = dates[: dates[triangle.released].max(initial=0) + 1][-_RECENT_WEEKS * WEEK :]
         times, released = (
-            np.bincount(it % cycle, minlength=cycle) for it in (recent, recent[triangle.released[recent]])
+            np.bincount(it % cycle, minlength=cycle)
+            for it in (recent, recent[triangle.released[recent]])
         )
         open = (released > 0) | (times < 2)
         return cls(open, ~triangle.released & open[dates % cycle])
