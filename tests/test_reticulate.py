@@ -36,13 +36,13 @@ def assert_plain(table):
     ("options", "base"),
     [
         (Settings, BASE),
-        (WorldOptions, {"periods": 20}),
+        (WorldOptions, {"periods": 20, "delay": 2}),
         (ValidationOptions, {}),
         (SensitivityOptions, {}),
     ],
 )
 def test_every_whole_number_may_be_a_float(options, base):
-    whole = [it.name for it in fields(options) if "whole" in it.metadata["parse"].__qualname__]
+    whole = [it.name for it in fields(options) if "whole" in repr(it.metadata["parse"])]
     assert whole
     for name in whole:
         value = getattr(options(**base | {name: 10.0}), name)

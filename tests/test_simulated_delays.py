@@ -42,7 +42,7 @@ def test_the_usual_delay_is_negative_binomial():
 def test_weekends_drift_and_speeds_by_area_show_in_the_reports():
     world = groud.simulate(50, delay=3, weekend=0.2, speed_up=2, exposure=30)
     reports = with_delays(world)
-    by_day = reports.groupby(reports["report_date"].dt.dayofweek)["count"].sum()
+    by_day = reports.groupby(reports["report_date"].dt.day_of_week)["count"].sum()
     assert by_day[5:].max() < 0.4 * by_day[:5].min()
     early, late = (reports[reports["date"].dt.month == month] for month in (1, 4))
     assert mean_delay(late) < 0.8 * mean_delay(early)
@@ -53,7 +53,7 @@ def test_weekends_drift_and_speeds_by_area_show_in_the_reports():
 def test_weeks_start_on_mondays():
     world = groud.simulate(10, delay=1, period="week")
     assert world.areas["date"].nunique() == 80
-    assert set(pd.to_datetime(world.reports["report_date"]).dt.dayofweek) == {0}
+    assert set(pd.to_datetime(world.reports["report_date"]).dt.day_of_week) == {0}
 
 
 def test_options_of_delay_need_a_delay():

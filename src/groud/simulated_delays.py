@@ -50,7 +50,7 @@ def delayed(
     later = special.nbdtrc(np.arange(longest + 1), int(_SHAPE), chance)
     later = np.append(1, later) - later[-1] + 1e-300
     pace = options.speed_up ** np.linspace(-0.5, 0.5, len(dates))  # by report date
-    pace *= np.where(dates.dayofweek >= 5, options.weekend, 1)
+    pace *= np.where(dates.day_of_week >= 5, options.weekend, 1)
     waiting, parts = counts, []
     for delay in range(min(longest + 1, len(dates))):
         waiting = waiting[: len(dates) - delay]

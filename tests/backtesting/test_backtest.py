@@ -68,7 +68,7 @@ def test_later_reports_move_the_truth_and_no_methods_estimate(world, now):
 def test_the_default_dates_are_recent_and_fall_on_different_weekdays(now):
     study = groud.backtest(now, dates=5)
     dates = pd.to_datetime(study.table["as_of"].dropna().unique())
-    assert (len(set(dates.dayofweek)), str(dates.max().date())) == (5, "2024-02-23")
+    assert (len(set(dates.day_of_week)), str(dates.max().date())) == (5, "2024-02-23")
     assert overall(study)["score"]["areas"].idxmax() == "no correction"
     assert study.codes.keys() == {"areas", "areas_intervals", "total", "total_intervals"}
     assert study.areas["id"].tolist() == list(now.problem.graph.ids)

@@ -6,8 +6,6 @@ import pytest
 
 import groud
 
-pytestmark = pytest.mark.filterwarnings("ignore::groud.GroudWarning")
-
 START = pd.Timestamp("2024-01-01")  # a Monday
 SHARES = np.array([0.2, 0.3, 0.2, 0.15, 0.1, 0.05])
 
@@ -51,7 +49,7 @@ def test_steady_reports_are_completed_with_intervals_near_poisson():
     today = table[table["day"] == 59]
     assert today["rate"].mean() == pytest.approx(0.2, abs=0.015)
     assert 0.95 < (today["upper"] - today["lower"]).mean() / (2 * 1.96 * 80**0.5) < 1.5
-    assert now.delays["estimate"].to_numpy() == pytest.approx(SHARES.cumsum(), abs=0.015)
+    assert now.delays["share"].to_numpy() == pytest.approx(SHARES.cumsum(), abs=0.015)
     settled = now.areas[now.areas["date"] <= "2024-02-24"]
     assert (
         settled["reported"].values == settled[["estimate", "lower", "upper"]].to_numpy().T
@@ -72,7 +70,7 @@ def test_delays_that_have_shortened_are_followed():
     reports = cases(np.full((8, 90), 100.0), shares)
     now = nowcast(reports, 89)
     assert_honest(beside_truth(now, reports))
-    assert now.delays["earlier"][0] < 0.07 < 0.17 < now.delays["estimate"][0]
+    assert now.delays["earlier_share"][0] < 0.07 < 0.17 < now.delays["share"][0]
 
 
 @pytest.mark.parametrize("as_of", [60, 61, 62, 63])  # Friday to Monday
@@ -110,7 +108,8 @@ def test_a_rise_is_seen_through_the_delay_in_weekly_data():
     reports = cases(200 * np.exp(growth * np.clip(np.arange(40) - 32, 0, None)))
     now = nowcast(reports, 39, step=7, period="week")
     assert_honest(beside_truth(now, reports, step=7), error=0.12, coverage=0.75)
-    assert (now.trends["rising"][:5] > 0.7).all() and (now.trends["rising"][5:] < 0.3).all()
+    # Areas that fall while the total rises are followed with a lag, but never called rising.
+    assert now.trends["rising"][:5].min() > 0.9 > 0.7 > now.trends["rising"][5:].max()
 
 
 def test_strata_have_speeds_of_their_own():

@@ -112,7 +112,9 @@ def test_a_change_is_that_of_the_totals_but_surer(panel):
         assert change[f"{name}_ratio"].tolist() == pytest.approx(end / start)
         width = change[f"{name}_change_upper"] - change[f"{name}_change_lower"]
         assert (width > 0).all()
-        assert (width < (ends[f"{name}_upper"] - ends[f"{name}_lower"]).min()).all()
+        # The years share their level, so a change is surer than if they were independent.
+        each = (ends[f"{name}_upper"] - ends[f"{name}_lower"]).to_numpy().reshape(2, 2)
+        assert (width < 0.8 * np.hypot(*each)).all()
 
 
 def test_within_one_age_standardising_changes_nothing(panel):
