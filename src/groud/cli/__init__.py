@@ -1,5 +1,6 @@
 """The `groud` command. Each command imports the numerical code only when it runs."""
 
+import atexit
 import gc
 import io
 import sys
@@ -31,7 +32,8 @@ For a command's options, add --help to it.
 """
 
 
-def build_app() -> App:
+def build_app(asked: str = "") -> App:
+    """Declaring flags takes time, so a command that is `asked` for comes alone."""
     app = App(
         name="groud",
         help=_HELP,
@@ -43,8 +45,9 @@ def build_app() -> App:
     for title, names in _PANELS.items():
         panel = Group.create_ordered(title)
         for place, name in enumerate(names):
-            command = import_module(f"groud.cli.{name}").command
-            app.command(command, name=name, group=panel, sort_key=place)
+            if asked == name or asked not in COMMANDS:
+                command = import_module(f"groud.cli.{name}").command
+                app.command(command, name=name, group=panel, sort_key=place)
     app["--help"].group = app["--version"].group = Group.create_ordered("Options")
     return app
 
@@ -54,13 +57,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # Imports and map files make millions of lasting objects; scanning them often wastes time.
         gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected stream may lack an id's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if "--out=" in tokens or ("--out", "") in pairwise(tokens):  # an unset shell variable
             raise InputError("--out is empty. Name a place, or give . for this folder.")
-        return int(build_app()(tokens, exit_on_error=False, print_error=False) or 0)
+        app = build_app(*tokens[:1])
+        return int(app(tokens, exit_on_error=False, print_error=False) or 0)
     except UnusedCliTokensError as error:
         say(
             f"error: No option takes {name_some(map(repr, error.unused_tokens or ()))}. Put quotes "

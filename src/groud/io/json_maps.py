@@ -103,13 +103,18 @@ def _whole(parts: list[Any]) -> Any:
 
 
 def _from_coordinates(features: list[Any], origin: str) -> Any:
+    import shapely
     from shapely.geometry import shape
 
     kinds = {name.lower(): name for name in _DEPTHS}
 
     def on_plane(part: Any) -> Any:
         kind = kinds[part["type"].lower()]
-        return shape({"type": kind, "coordinates": _planar(part["coordinates"], _DEPTHS[kind])})
+        coordinates = _planar(part["coordinates"], _DEPTHS[kind])
+        if kind == "Polygon" and coordinates:  # `shape` would convert each number in Python
+            shell, *holes = map(shapely.linearrings, coordinates)
+            return shapely.polygons(shell, holes or None)
+        return shape({"type": kind, "coordinates": coordinates})
 
     geometry = np.full(len(features), None, dtype=object)
     for place, feature in enumerate(features):

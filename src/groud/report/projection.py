@@ -98,11 +98,11 @@ def _remote_clusters(boxes: Floats, *, are_points: bool) -> list[Bools]:
     # Boxes grow outwards to a coarse grid, where a million areas are a few thousand shapes.
     cell = extent * (max(0.03, 0.8 / np.sqrt(len(boxes))) if are_points else 0.03)
     coarse = np.floor(boxes / cell) + np.array([-1, -1, 2, 2])
-    distinct, which = np.unique(coarse, axis=0, return_inverse=True)
-    shapes = shapely.box(*distinct.T)
+    strips, which = _strips(coarse)
+    shapes = shapely.box(*strips.T)
     blobs = shapely.get_parts(shapely.union_all(shapes))
     inside, blob = shapely.STRtree(blobs).query(shapely.centroid(shapes), "within")
-    cluster = blob[np.argsort(inside)][which.ravel()]
+    cluster = blob[np.argsort(inside)][which]
     main = cluster == np.bincount(cluster).argmax()
     if main.mean() < 0.75:
         return []
@@ -114,6 +114,16 @@ def _remote_clusters(boxes: Floats, *, are_points: bool) -> list[Bools]:
     others = [cluster == label for label in np.unique(cluster[~main])]
     remote = [members for members in others if size(main | members) > 1.25 * size(main)]
     return sorted(remote, key=size, reverse=True) if len(remote) <= MOST_INSETS else []
+
+
+def _strips(boxes: Floats) -> tuple[Floats, Ints]:
+    """Join boxes that overlap side by side, since uniting many is slow. Also gives each's strip."""
+    order = np.lexsort(boxes.T[[0, 1, 3]])
+    left, bottom, right, top = boxes[order].T
+    joined = (np.diff(bottom) == 0) & (np.diff(top) == 0) & (left[1:] < right[:-1])
+    starts = np.flatnonzero(np.append(True, ~joined))
+    strips = [left[starts], bottom[starts], np.maximum.reduceat(right, starts), top[starts]]
+    return np.column_stack(strips), np.searchsorted(starts, np.argsort(order), "right") - 1
 
 
 def _place(inset: Floats, left: float, side: float, boxes: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
 
 from groud.arrays import Floats, Ints, batches
 from groud.outcome import Outcome
@@ -32,6 +31,8 @@ def row_draws(outcome: Outcome) -> Iterator[tuple[Ints, dict[str, Floats]]]:
 
 
 def write_draws(problem: Problem, outcome: Outcome, path: Path) -> None:
+    from pyarrow import parquet
+
     pieces = _pieces(problem, outcome)
     first = next(pieces)
     with path.open("wb") as file, parquet.ParquetWriter(file, first.schema) as writer:
