@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-EVERY = ("fits", "command", "shortcuts", "peers", "graphs", "report", "solver", "planning")
+EVERY = (
+    "fits",
+    "command",
+    "shortcuts",
+    "peers",
+    "nowcast",
+    "graphs",
+    "report",
+    "solver",
+    "planning",
+)
 
 failed = False
 for name in sys.argv[1:] or EVERY:

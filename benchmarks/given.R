@@ -1,4 +1,4 @@
-# The arrays of `peers.specification`, from the working folder, and a way to answer.
+# The arrays that `measure.in_r` was given, from the working folder, and a way to answer.
 given <- sapply(sub(".txt", "", list.files(pattern = "txt$"), fixed = TRUE), function(name) {
   drop(unname(as.matrix(read.table(paste0(name, ".txt")))))
 }, simplify = FALSE)

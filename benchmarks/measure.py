@@ -1,10 +1,12 @@
 """CPU time and peak memory of one piece of work, in a fresh process on one thread."""
 
 import compileall
+import json
 import multiprocessing
 import os
 import platform
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +18,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 # Called untimed in the child, to load data and import libraries. It returns the work to time.
 Prepare = Callable[..., Callable[[], Any]]
@@ -65,14 +69,31 @@ def measure(
 
 @contextmanager
 def first_release() -> Iterator[dict[str, str]]:
-    """An environment in which `import groud` finds that commit, compiled as an install would be."""
+    """An environment in which `import groud` finds that commit. Both get an install's bytecode."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["git", "-C", Path(__file__).parent.parent, "archive", FIRST_RELEASE, "src"]
         subprocess.run(
             ["tar", "-x", "-C", folder], input=subprocess.check_output(command), check=True
         )
-        compileall.compile_dir(folder, quiet=1)
+        for source in (folder, Path(__file__).parent.parent / "src"):
+            compileall.compile_dir(source, quiet=1)
         yield os.environ | {"PYTHONPATH": str(Path(folder, "src"))}
+
+
+def in_r(script: str, given: dict[str, Any]) -> Any:
+    """What a script beside this file answers, given these arrays. None if there is no R."""
+    rscript = os.environ.get("GROUD_RSCRIPT") or shutil.which("Rscript")
+    if not rscript:
+        return print("  skipped: there is no Rscript")
+    # NIMBLE compiles with the compiler beside its R.
+    path = os.pathsep.join([str(Path(rscript).parent), os.environ["PATH"]])
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in given.items():
+            np.savetxt(Path(folder, f"{name}.txt"), np.atleast_1d(values))
+        command = [rscript, Path(__file__).with_name(script)]
+        environment = os.environ | {"PATH": path, "OPENBLAS_NUM_THREADS": "1"}
+        subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+        return json.loads(Path(folder, "found.json").read_text())
 
 
 def machine() -> str:

@@ -9,21 +9,15 @@ Rscript with nimble, coda, mgcv and jsonlite, on the path or named by GROUD_RSCR
 conda-forge has them all.
 """
 
-import json
-import os
-import shutil
-import subprocess
 import sys
-import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 import groud
-from benchmarks.measure import machine, measure
+from benchmarks.measure import in_r, machine, measure
 from groud.calibrated.specification import count_model
 from groud.inference.counts import CountsFit
 from groud.model import priors
@@ -125,21 +119,6 @@ def prepare_nutpie():
     return work
 
 
-def in_r(script, result):
-    rscript = os.environ.get("GROUD_RSCRIPT") or shutil.which("Rscript")
-    if not rscript:
-        return print("  skipped: there is no Rscript")
-    # NIMBLE compiles with the compiler beside its R.
-    path = os.pathsep.join([str(Path(rscript).parent), os.environ["PATH"]])
-    with tempfile.TemporaryDirectory() as folder:
-        for name, values in specification(result).items():
-            np.savetxt(Path(folder, f"{name}.txt"), np.atleast_1d(values))
-        command = [rscript, Path(__file__).with_name(script)]
-        environment = os.environ | {"PATH": path, "OPENBLAS_NUM_THREADS": "1"}
-        subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-        return json.loads(Path(folder, "found.json").read_text())
-
-
 def show_sampler(found, result):
     if found is None:
         return
@@ -162,14 +141,14 @@ def nutpie(result):
 
 
 def nimble(result):
-    show_sampler(in_r("whole_model.R", result), result)
+    show_sampler(in_r("whole_model.R", specification(result)), result)
 
 
 def mgcv(result):
     ours = measure(prepare_step_one, repeat_for=1).seconds
     draws = result.outcome.posterior.counts.log_expected(slice(None))
     print(f"  groud's step 1, with 1,000 draws: {ours:.2f} s")
-    for name, found in (in_r("step_one.R", result) or {}).items():
+    for name, found in (in_r("step_one.R", specification(result)) or {}).items():
         gaps = np.abs(draws.mean(axis=1) - found["log_mean"]) / draws.std(axis=1)
         print(f"  bam, {name}: {found['seconds']:.2f} s, ×{found['seconds'] / ours:.1f};", end=" ")
         print(f"the means of log μ differ by {gaps.mean():.2f} sd")
