@@ -54,6 +54,7 @@ nav:
   - The model:
       - The calibrated model: calibrated.md
       - Overlapping lists: lists-model.md
+      - Delays: delay-model.md
       - The paper's method: paper.md
       - Accuracy: accuracy.md
       - Speed: performance.md

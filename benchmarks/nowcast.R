@@ -17,7 +17,9 @@ one_area <- function(area) {
     N.tInf.max = max(300, 2 * daily, 2 * seen), predPMF = TRUE
   )
   tryCatch({
-    fit <- nowcast(now, when, cases, "event", "report", "bayes.trunc", D = given$max_delay, control = control)
+    fit <- suppressMessages(
+      nowcast(now, when, cases, "event", "report", "bayes.trunc", D = given$max_delay, control = control)
+    )
     masses <- fit@predPMF$bayes.trunc[as.character(when)]
     sapply(masses, function(mass) findInterval(given$levels, cumsum(mass), left.open = TRUE))
   }, error = function(error) {

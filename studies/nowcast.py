@@ -15,7 +15,6 @@ import pandas as pd
 import groud
 from groud.backtesting.ladders import ladders
 from groud.backtesting.replay import SCORED_LEVELS, interval_score
-from studies.backtests import SETS
 from studies.common import data_folder, gather, show
 
 
@@ -38,7 +37,11 @@ class Protocol:
         return replace(self, first=first.strftime("%Y-%m-%d"))
 
 
-DAILY = [Protocol(name, *values) for name, values in SETS.items()]
+DAILY = [
+    Protocol("england_deaths", 21, 7, "2020-12-22", 9),
+    Protocol("atlanta_crime", 28, 7, "2021-06-01", 45),
+    Protocol("germany_district_cases", 7, 4, "2020-04-25", 6),
+]
 PROTOCOLS = {
     "daily": DAILY,
     "other dates": [it.halfway() for it in DAILY],
