@@ -20,7 +20,7 @@ one_area <- function(area) {
     fit <- suppressMessages(
       nowcast(now, when, cases, "event", "report", "bayes.trunc", D = given$max_delay, control = control)
     )
-    masses <- fit@predPMF$bayes.trunc[as.character(when)]
+    masses <- lapply(fit@predPMF[as.character(when)], `[[`, "bayes.trunc")
     sapply(masses, function(mass) findInterval(given$levels, cumsum(mass), left.open = TRUE))
   }, error = function(error) {
     failed <<- failed + 1
