@@ -1,6 +1,7 @@
 """Joint draws of the counts that will be known after the longest delay."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -91,13 +92,20 @@ class Eventual:
         self._expected = replay.expected[:, :, 0, : rows.shape[2]] + _TINY
         small = rows[..., : self._open].size * draws <= CACHE_VALUES
         self._kept = list(self._make()) if small else None
+        self._typical: Floats | None = None
 
     def blocks(self) -> Iterator[DrawBlock]:
-        return iter(self._kept) if self._kept else self._make()
+        total = np.zeros(self.draws)
+        for block in self._kept or self._make():
+            total += block.log_rate.sum(axis=0, dtype=float)
+            yield block
+        # Large nowcasts draw anew in each pass, so this is spared one of its own.
+        self._typical = total / np.count_nonzero(self._rows >= 0)
 
     def typical_log_rate(self) -> Floats:
-        total = sum(it.log_rate.sum(axis=0, dtype=float) for it in self.blocks())
-        return np.asarray(total / np.count_nonzero(self._rows >= 0))
+        if self._typical is None:
+            deque(self.blocks(), maxlen=0)
+        return np.asarray(self._typical)
 
     def _make(self) -> Iterator[DrawBlock]:
         areas, strata, lags = self._rows.shape
