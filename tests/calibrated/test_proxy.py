@@ -72,6 +72,17 @@ def test_noise_is_named_and_changes_little(kind, size):
     assert error(result, noisy) < 1.05 * error(without, noisy)
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_one_event_an_area_is_enough_to_tell_noise_from_deaths(seed):
+    world = groud.simulate(300, world="risk", exposure=10, seed=seed)
+    noise, deaths = (
+        quick(world, with_second(world, kind), rate=world.rate).outcome.details["proxy"]
+        for kind in ("noise: events shuffled", "deaths")
+    )
+    assert noise["related"] < 0.3 < 0.95 < deaths["related"]
+    assert noise["settled"] < 0.1 < deaths["settled"]
+
+
 def test_a_proxy_drowned_in_noise_leaves_the_doubt_as_it_was(world, without):
     result = quick(world, with_second(world, "noise: deaths drowned"), rate=world.rate)
     widths = [it.areas.eval("upper - lower").sum() for it in (result, without)]

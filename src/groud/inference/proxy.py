@@ -104,8 +104,10 @@ class ProxyFit:
         shown = np.array([it.mean.var() for it in self._parts.values()])
         added = splits.weight**2 @ noise + splits.weight_variance @ (noise + shown)
         after = np.sum(pattern * self._covariance) + self.informed.unseen**2 * self._unseen
-        before = np.sum(pattern * self._prior) + self._unseen
-        return max(1 - float((after + self.related * added) / before), 0.0)
+        after += self.related * added
+        # It may show that rates differ by more than the prior allowed.
+        moved = self.related**2 * self.correction.var()
+        return 1 - float(after / max(np.sum(pattern * self._prior) + self._unseen, after + moved))
 
     def shown_cases(
         self,
@@ -185,13 +187,17 @@ class ProxyFit:
         if_related = noise + loadings @ self._prior @ loadings.T + np.diag(np.square(doubts))
         gain = np.linalg.solve(if_related, loadings @ self._prior).T
 
+        # A slope that is mostly its prior tests nothing, and its error in the draws would decide.
+        told = np.diag(noise) < self._slope_sd**2 / 2
+        tested, vague = np.ix_(told, told), told[: self._varies.sum()].sum()
+        seen, noise = seen[told], noise[tested]
         # An unrelated count, per head or not, undoes the pattern that the reports predict for it.
         predicted = own.model.log_exposure[:, None] - np.outer(counts.model.log_exposure, [1, 0])
         if_not = noise + priors.PROXY_FLAT_SD**2 * np.eye(len(seen))
-        undone, vague = np.linalg.lstsq(columns, predicted)[0], self._varies.sum()
+        undone = np.linalg.lstsq(columns[:, told], predicted)[0]
         undone -= noise[:, :vague] @ undone[:vague] / self._slope_sd**2  # as the prior shrinks it
         flat = [_log_density(seen + it, if_not) for it in undone.T]
-        odds = _log_density(seen, if_related) - np.logaddexp.reduce(flat) + np.log(2)
+        odds = _log_density(seen, if_related[tested]) - np.logaddexp.reduce(flat) + np.log(2)
         related = float(expit(odds + logit(priors.PROXY_RELATED)))
         return related, gain @ slopes, self._prior - gain @ loadings @ self._prior
 
