@@ -11,7 +11,6 @@ import json
 import re
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -67,10 +66,7 @@ class Contest:
         self.reported, self.truth, self.exposure = (
             areas[column].to_numpy(float) for column in ("reported", "truth", spec["exposure"])
         )
-
-    @cached_property
-    def rivals(self):
-        return rivals.Rivals(self.unanchored.problem)
+        self.rivals = rivals.Rivals(self.unanchored.problem) if plan.rivals else None
 
     def audit(self, size, turn):
         rng = np.random.default_rng([self.plan.seed, size, turn])
