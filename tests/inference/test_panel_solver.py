@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from groud.inference import latent, reml
+from groud.inference import latent, pooled, reml
 from groud.inference.counts import CountsFit
 from groud.inference.latent import LatentModel, LatentPosterior
 from groud.inference.pools import Pools
@@ -87,3 +87,20 @@ def test_draws_do_not_depend_on_the_number_of_threads(periods, monkeypatch):
         found.append([fit.log_expected(slice(None)), fit.imputed, *map(pools.of, pools.terms)])
     for one, three in zip(*found, strict=True):
         np.testing.assert_array_equal(one, three)
+
+
+@pytest.mark.parametrize(("steps_per_root", "factorised"), [(100, False), (0.6, True)])
+def test_a_huge_map_iterates_until_that_is_slow(steps_per_root, factorised, monkeypatch):
+    model = panel(6, 1, lambda place, time: 9 + 30 * place)
+    monkeypatch.setattr(reml, "LATTICE_ROWS", 0)
+    direct = CountsFit(model, 2000, 0, silent)
+    monkeypatch.setattr(pooled, "_ITERATED_AREAS", 0)
+    monkeypatch.setattr(pooled, "_STEPS_PER_ROOT", steps_per_root)
+    used, plain = [], pooled.Systems.lose_patience
+    monkeypatch.setattr(pooled.Systems, "lose_patience", lambda it: used.append(plain(it)))
+    iterated = CountsFit(model, 2000, 0, silent)
+    assert (iterated.converged, len(used)) == (True, factorised)
+    expected, found = (it.log_expected(slice(None)) for it in (direct, iterated))
+    sd = expected.std(axis=1)
+    assert np.abs((found.mean(axis=1) - expected.mean(axis=1)) / sd).max() < 0.05
+    np.testing.assert_allclose(found.std(axis=1), sd, rtol=0.1)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from groud.arrays import Floats, Ints
+from groud.arrays import Floats, Ints, batches
 from groud.diagnostics.contrasts import contrast, ordinary_change
 
 LEAST_STEP = np.log(3)
@@ -17,6 +17,7 @@ _LEAST_WITHOUT_ONE = np.log(2)  # or it is one outlying area, and not the group
 _LEAST_ABRUPT = np.log(2.5)  # beyond the slope on either side
 _SHARED = 0.25  # of a pair's spread: a slope that runs along the whole border does not average out
 _SAMPLED_PAIRS = 4000
+_BATCH_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Borders:
 
     @cached_property
     def all_terms(self) -> Floats:
-        return self.terms(self.pairs(self.inner, self.outer))
+        parts = batches(len(self.inner), self.cells.shape[2], _BATCH_PAIRS)
+        terms = [self.terms(self.pairs(self.inner[it], self.outer[it])) for it in parts]
+        return np.concatenate(terms, axis=1)
 
     def pairs(self, inner: Ints, outer: Ints, layer: int | slice = slice(None)) -> Floats:
         """Rows for `contrast`, outside first. A range takes the value that makes the least step."""

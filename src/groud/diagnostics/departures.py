@@ -56,9 +56,9 @@ def departing_groups(
 ) -> Check | None:
     cells = by_cell(problem, rows, problem.low[rows], problem.high[rows], expected)
     counted = cells[2].any(axis=1)
-    inner = np.repeat(np.arange(len(counted)), np.diff(adjacency.indptr))
+    inner = np.repeat(np.arange(len(counted), dtype=np.int32), np.diff(adjacency.indptr))
     linked = counted[inner] & counted[adjacency.indices]
-    inner, outer = inner[linked], adjacency.indices[linked].astype(np.int64)
+    inner, outer = inner[linked], adjacency.indices[linked].astype(np.int32)
     size = int(np.count_nonzero(np.bincount(inner)))
     if size < LEAST_AREAS:
         return None
@@ -123,16 +123,16 @@ def _clusters(borders: Borders, inner: Ints, outer: Ints) -> Iterator[Ints]:
     level = np.log(
         (counts + borrowed * np.minimum(around, 1)) / (due + borrowed / np.maximum(around, 1))
     )
-    here, there = level[inner], level[outer]
-    steep = there - here > LEAST_STEP
+    steep = level[outer] - level[inner] > LEAST_STEP
     least, most = np.partition(level[due > 0], [1, -2])[[1, -2]]
     cuts = np.linspace(least, most, min(int((most - least) / _LEVEL_GAP), _MOST_LEVELS) + 2)[1:-1]
-    for cut in cuts:
-        same = (here > cut) == (there > cut)
+    for above in level > cuts[:, None]:
+        same = above[inner] == above[outer]
         if np.count_nonzero(steep & ~same) < _LEAST_CLUSTER:
             continue
         starts = np.concatenate([[0], np.bincount(inner[same], minlength=size).cumsum()])
-        links = sparse.csr_array((np.ones(same.sum()), outer[same], starts), shape=(size, size))
+        entries = np.ones(same.sum()), outer[same], starts.astype(outer.dtype)
+        links = sparse.csr_array(entries, shape=(size, size))
         yield connected_components(links, connection="strong")[1]
 
 

@@ -57,7 +57,7 @@ class LatentModel:
 
     def __init__(self, model: CountModel) -> None:
         self.icar, self.index, self.mean_sd = model.icar, model.index, model.mean_sd
-        self.systems = Systems(model.icar)
+        self.systems = Systems(model.icar, model.index.cells)
         self.learned = [*model.fields, *model.regressions[1:]]
         self.regressions = [it for it in model.regressions if isinstance(it, Regression)]
         self.common = [it for it in model.regressions if isinstance(it, Shared)]

@@ -8,6 +8,7 @@ to be orthogonal under the cells' factors, so each then has a sparse system of i
 systems are alike form a *band* and share one factorisation. With one cell all this is exact.
 """
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 from groud.arrays import Floats, Ints, batches
 from groud.inference.local import Local
 from groud.linalg.centred import CentredSystem
-from groud.linalg.cg import conjugate_gradients
+from groud.linalg.cg import MOST_STEPS, conjugate_gradients
 from groud.linalg.threads import in_threads
 from groud.model.icar import Icar
 from groud.model.index import in_each_area
@@ -26,20 +27,32 @@ _SINGLE_PRECISION_REACH = 1e5  # of a weight times a prior variance
 _NEGLIGIBLE = (
     0.05  # a sum of weights over the areas; the prior alone then rules even broad patterns
 )
+_ITERATED_AREAS = 200_000
+_STEPS_PER_ROOT = 0.07  # a map's factorisation costs as much as this many steps, times √areas
 
 
 class Systems:
-    """Sparse systems on one graph, kept so that each finds its ordering once."""
+    """Sparse systems on one graph, kept so that each finds its ordering once.
 
-    def __init__(self, icar: Icar) -> None:
+    A huge map is factorised only once a solve without that has needed `patience` steps.
+    """
+
+    def __init__(self, icar: Icar, cells: int) -> None:
         self.icar, self._kept = icar, list[CentredSystem]()
+        iterated = icar.direct and cells == 1 and icar.size >= _ITERATED_AREAS
+        self.patience = int(_STEPS_PER_ROOT * icar.size**0.5) if iterated else 0
+
+    @property
+    def direct(self) -> bool:
+        return self.icar.direct and not self.patience
+
+    def lose_patience(self) -> None:
+        self.patience, self._kept = 0, []
 
     def shifted(self, shifts: list[Floats]) -> list[CentredSystem]:
         icar = self.icar
         for _ in shifts[len(self._kept) :]:
-            self._kept.append(
-                CentredSystem(icar.solver_part(icar.precision), icar.group, icar.direct)
-            )
+            self._kept.append(CentredSystem(icar.precision, icar.group, self.direct))
         for system, shift in zip(self._kept, shifts, strict=False):
             system.set(1.0, shift)
         return self._kept[: len(shifts)]
@@ -51,8 +64,9 @@ class Pooled:
     ) -> None:
         """The last three are cells × shapes: roots of the prior covariances of s, g and u."""
         self._icar, self._local, self.shared = systems.icar, local, shared
+        self._source = systems
         weights = local.weights[..., 0]
-        self.exact = self._icar.direct and weights.shape[1] == 1
+        self.exact = systems.direct and weights.shape[1] == 1
         self.solved, self._root_condition = True, 1.0
         reach = weights.max() * (np.hstack([smooth, profiles]) ** 2).sum(axis=0).max()
         single = self.exact or reach < _SINGLE_PRECISION_REACH
@@ -153,10 +167,16 @@ class Pooled:
 
     def solve_closely(self, rhs: Floats, tolerance: float) -> Floats:
         """Also learns from its number of steps how far a residual can understate the error."""
-        parts = (
-            rhs[:, part] for part in batches(rhs.shape[1], len(rhs), max(1_000_000, 8 * len(rhs)))
-        )
-        found, steps = zip(*in_threads(lambda it: self._solve(it, tolerance), parts), strict=True)
+        patience = self._source.patience
+        values = 1 if patience else max(1_000_000, 8 * len(rhs))  # a factor is shared by columns
+        parts = (rhs[:, part] for part in batches(rhs.shape[1], len(rhs), values))
+        solve = partial(self._solve, tolerance=tolerance, most_steps=patience or MOST_STEPS)
+        found, steps = zip(*in_threads(solve, parts), strict=True)
+        if patience and not self.solved:
+            self._source.lose_patience()
+            self.systems = self._source.shifted([self._shifts[:, 0]])
+            self.exact = self.solved = True
+            return self.solve_closely(rhs, tolerance)
         self._root_condition = max(2 * max(steps) / np.log(2 / tolerance), 1.0)
         return np.hstack(found)
 
@@ -165,7 +185,9 @@ class Pooled:
         rhs = rhs.astype(self.dtype, copy=False)
         return self._solve(rhs, error / float(self._root_condition))[0]
 
-    def _solve(self, rhs: Floats, tolerance: float) -> tuple[Floats, int]:
+    def _solve(
+        self, rhs: Floats, tolerance: float, most_steps: int = MOST_STEPS
+    ) -> tuple[Floats, int]:
         if self.exact:
             return self.systems[0].solve(rhs), 0
         steps = 0
@@ -175,7 +197,9 @@ class Pooled:
             steps += 1
             return self.times(direction)
 
-        solution, solved = conjugate_gradients(times, self._roughly_solve, rhs, tolerance)
+        solution, solved = conjugate_gradients(
+            times, self._roughly_solve, rhs, tolerance, most_steps
+        )
         if not solved:
             self.solved = False
         return solution, steps

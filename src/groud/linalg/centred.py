@@ -38,10 +38,11 @@ class CentredSystem:
     diagonal alone and serves as a preconditioner. Results have the precision of b.
     """
 
-    def __init__(self, matrix: Sparse, group: Ints, direct: bool) -> None:
+    def __init__(self, matrix: Sparse | Floats, group: Ints, direct: bool) -> None:
         """`group` is -1 for an unconstrained entry. Q must store its whole diagonal."""
         self.direct = direct
-        self._upper: Sparse = sparse.csc_matrix(sparse.triu(matrix, format="csc"))
+        used = matrix if direct else sparse.diags_array(matrix.diagonal())
+        self._upper: Sparse = sparse.csc_matrix(sparse.triu(used, format="csc"))
         self._upper.sort_indices()
         self._diagonal_at = self._upper.indptr[1:] - 1
         self._values = self._upper.data

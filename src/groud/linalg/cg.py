@@ -7,10 +7,15 @@ import numpy as np
 from groud.arrays import Floats
 
 Operator = Callable[[Floats], Floats]
+MOST_STEPS = 5000
 
 
 def conjugate_gradients(
-    apply: Operator, precondition: Operator, rhs: Floats, tolerance: float, most_steps: int = 5000
+    apply: Operator,
+    precondition: Operator,
+    rhs: Floats,
+    tolerance: float,
+    most_steps: int = MOST_STEPS,
 ) -> tuple[Floats, bool]:
     """Solve for each column of `rhs`; also say whether all reached the relative tolerance."""
     solution = np.zeros_like(rhs)

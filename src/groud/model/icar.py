@@ -42,17 +42,13 @@ class Icar:
             self.direct = factorises_cheaply(laplacian)
         del links
 
-        self._system = CentredSystem(self.solver_part(laplacian), self.group, self.direct)
+        self._system = CentredSystem(laplacian, self.group, self.direct)
         self._system.set(1.0, 0.0)
         self._system.fix()
         self.precision, self._scale = laplacian, np.ones((self.size, 1))
         self._scale = self._typical_variance(component)[:, None]
         self.precision = sparse.diags_array(self._scale[:, 0]) @ laplacian
         self._root = (sparse.diags_array(np.sqrt(self._scale[:, 0])) @ root).astype(np.float32)
-
-    def solver_part(self, matrix: Any) -> Sparse:
-        """What a `CentredSystem` needs of a matrix: without a factorisation, only the diagonal."""
-        return matrix if self.direct else sparse.diags_array(matrix.diagonal(), format="csr")
 
     def neighbours(self, area: int) -> Ints:
         """With the area itself."""
