@@ -28,7 +28,7 @@ from studies.common import data_folder, read_areas
 
 warnings.simplefilter("ignore", groud.GroudWarning)
 RATE, EFFECTIVE_DRAWS = (0.8, 0.9), 400
-TUNING, KEPT = 500, 1000
+TUNING, KEPT = 2000, 10_000
 BY_ROW = ("smooth", "local", "small areas", "unusual areas")
 
 
