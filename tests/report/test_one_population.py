@@ -1,0 +1,29 @@
+"""A result without areas has nothing to map or to rank."""
+
+import pandas as pd
+import pytest
+
+import groud
+
+pytestmark = pytest.mark.filterwarnings("ignore::groud.GroudWarning")
+
+
+def sections(page):
+    return page.locator("main h2:visible").all_inner_texts(), page.locator("nav").inner_text()
+
+
+@pytest.mark.parametrize("id", [None, "town"])
+def test_lists_show_areas_only_if_they_have_some(visit, id):
+    counts = pd.DataFrame({"a": [1, 1, 0] * 2, "b": [1, 0, 1] * 2, "town": list("xxxyyy"), "n": 50})
+    headings, links = sections(visit(groud.recapture(counts, ["a", "b"], "n", id=id, draws=100)))
+    assert "What cannot be tested" in headings
+    assert ("Areas" in headings) == ("Ranking" in links) == bool(id)
+    assert "Checks" not in [*headings, *links.split()]
+
+
+def test_a_nowcast_of_one_series_keeps_its_curves(visit):
+    reports = groud.simulate(10, delay=2).reports.drop(columns="id")
+    page = visit(groud.nowcast(reports, count="count", draws=100))
+    headings, _ = sections(page)
+    assert page.locator("#trend svg").is_visible()
+    assert not [it for it in headings if it.startswith("Areas")]
