@@ -46,7 +46,7 @@ def diagnostics(size):
     import numpy as np
 
     import groud
-    from groud.diagnostics.run import run_diagnostics
+    from groud.diagnostics.run import Diagnostics
     from groud.outcome import Decomposition
     from groud.prepare.build import prepare
     from groud.settings import Settings
@@ -57,7 +57,7 @@ def diagnostics(size):
     log_mean = np.log((world.areas["truth"] + 0.5) * world.areas["true_rate"]).to_numpy()
     parts = Decomposition(log_mean, 0 * log_mean, 0 * log_mean)
     outcome = SimpleNamespace(decomposition=parts, posterior=None)
-    return lambda: len(run_diagnostics(problem, outcome).checks)
+    return lambda: len(Diagnostics(problem).findings(outcome).checks)
 
 
 WORK = {

@@ -14,7 +14,7 @@ import pandas as pd
 
 import groud
 from groud.api import fit_problem
-from groud.diagnostics.run import all_checks
+from groud.diagnostics.run import Diagnostics
 from groud.prepare.build import prepare
 from groud.settings import Settings
 from groud.settings.worlds import REGIONS
@@ -36,7 +36,7 @@ def problem_of(table, formula, graph, **options):
 
 def flags(table, formula, graph, **options):
     """The checks that warn without a fit, by code."""
-    checks = all_checks(problem_of(table, formula, graph, **options))
+    checks = Diagnostics(problem_of(table, formula, graph, **options)).checks()
     return {check.code: check for check in checks if check.flagged}
 
 

@@ -97,13 +97,15 @@ def fit_settings(settings: Settings) -> Result:
 def fit_problem(problem: Problem, *, diagnose: bool = True, report: Reporter = silent) -> Result:
     """Fit a checked problem. Warnings stay in the result; nothing is printed or raised."""
     check_totals_by(problem)
-    outcome = _estimate(problem, None, report)
     if not diagnose:
-        return Result(problem, outcome, Findings())
-    from groud.diagnostics.run import run_diagnostics
+        return Result(problem, _estimate(problem, None, report), Findings())
+    from groud.diagnostics.run import Diagnostics
 
+    report("Checking the counts", 0)
+    diagnostics = Diagnostics(problem)
+    outcome = _estimate(problem, None, report)
     report("Checking the fit", 1)
-    return Result(problem, outcome, run_diagnostics(problem, outcome))
+    return Result(problem, outcome, diagnostics.findings(outcome))
 
 
 def refit(result: Result, *, anchors: Any = None, **changes: Any) -> Result:

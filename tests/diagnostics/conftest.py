@@ -1,6 +1,6 @@
 import pytest
 
-from groud.diagnostics.run import all_checks
+from groud.diagnostics.run import Diagnostics
 from groud.prepare.build import prepare
 from groud.settings import Settings
 
@@ -18,5 +18,5 @@ def problem_of():
 def checks_of(problem_of):
     """The checks that need no fit, by code."""
     return lambda *given, **options: {
-        check.code: check for check in all_checks(problem_of(*given, **options))
+        check.code: check for check in Diagnostics(problem_of(*given, **options)).checks()
     }

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import groud
-from groud.diagnostics.run import all_checks
+from groud.diagnostics.run import Diagnostics
 from groud.prepare.build import prepare
 from groud.settings import Settings
 
@@ -23,7 +23,7 @@ def table():
 
 def found(table, breaks=None):
     problem = prepare(Settings.of({"data": table, "breaks": breaks, **OPTIONS}))
-    return all_checks(problem)[-1]
+    return Diagnostics(problem).checks()[-1]
 
 
 @pytest.mark.parametrize("with_regions", [True, False])

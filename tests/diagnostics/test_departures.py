@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import groud
-from groud.diagnostics.run import all_checks
+from groud.diagnostics.run import Diagnostics
 from groud.prepare.problem import EffectColumn
 
 CODE = "outlying-groups"
@@ -83,7 +83,7 @@ def test_a_group_effect_in_reporting_needs_no_remedy(world, collapsed, problem_o
     codes, levels = pd.factorize(collapsed["region"])
     effects = (EffectColumn("(1|region)", codes, tuple(levels)),)
     problem = replace(problem, reporting=replace(problem.reporting, effects=effects))
-    (check,) = (check for check in all_checks(problem) if check.code == CODE)
+    (check,) = (check for check in Diagnostics(problem).checks() if check.code == CODE)
     assert check.message.endswith("the departure was taken for reporting.")
 
 

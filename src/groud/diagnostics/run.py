@@ -27,46 +27,53 @@ _TABLES = {
 }
 
 
-def run_diagnostics(problem: Problem, outcome: Outcome) -> Findings:
-    """A check that the data cannot support, as on a tiny map, is left out."""
-    checks = all_checks(problem, outcome)
-    lines = [(c.code, c.title, c.statistic, c.p_value, c.flagged, c.message) for c in checks]
-    return Findings(
-        pd.DataFrame(lines, columns=CHECK_COLUMNS),
-        {_TABLES[check.code]: check.table for check in checks if check.table is not None},
-        tuple(check.notice() for check in checks if check.flagged),
-    )
+class Diagnostics:
+    """The checks that need no fit run at once, so that their memory is not added to a fit's.
 
+    A check that the data cannot support, as on a tiny map, is left out.
+    """
 
-def all_checks(problem: Problem, outcome: Outcome | None = None) -> list[Check]:
-    """Without an `outcome`, those that need no fit."""
-    rows, seed = counted_rows(problem), problem.settings.seed
-    if not problem.low[rows].any():
-        return []
-    expected = from_covariates(problem, rows)
-    areas, plain = by_area(problem, rows, expected)
-    adjacency = problem.graph.adjacency
-    if len(areas) < adjacency.shape[0]:
-        adjacency = adjacency[areas][:, areas]
-    first_rows = np.unique(problem.node, return_index=True)[1][areas]
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._rows = problem, counted_rows(problem)
+        self._unfitted: list[Check | None] = []
+        rows, adjacency = self._rows, problem.graph.adjacency
+        if not problem.low[rows].any():
+            return
+        expected = from_covariates(problem, rows)
+        areas, plain = by_area(problem, rows, expected)
+        if len(areas) < adjacency.shape[0]:
+            adjacency = adjacency[areas][:, areas]
+        self._adjacency = adjacency
+        first_rows = np.unique(problem.node, return_index=True)[1][areas]
+        self._unfitted = [
+            graph_against_shuffled(plain, adjacency, problem.settings.seed),
+            outlying_areas(plain, adjacency, first_rows, problem),
+            *group_and_period_checks(problem, rows, expected),
+        ]
+        if len(problem.periods) > 1:
+            links = closest_links(problem.graph.adjacency)
+            self._unfitted.append(reporting_breaks(problem, rows, expected, links))
 
-    residual, predictive = None, []
-    if outcome is not None:
-        parts = outcome.decomposition
-        smoothed = np.exp(np.clip(parts.covariates + parts.smooth, -40, 40))[rows]
-        residual = residual_autocorrelation(by_area(problem, rows, smoothed)[1], adjacency, seed)
-        predictive = predictive_checks(problem, outcome)
-    checks = [
-        graph_against_shuffled(plain, adjacency, seed),
-        residual,
-        outlying_areas(plain, adjacency, first_rows, problem),
-        *predictive,
-        *group_and_period_checks(problem, rows, expected),
-    ]
-    if len(problem.periods) > 1:
-        links = closest_links(problem.graph.adjacency)
-        checks.append(reporting_breaks(problem, rows, expected, links))
-    return [check for check in checks if check is not None]
+    def checks(self, outcome: Outcome | None = None) -> list[Check]:
+        """Without an `outcome`, those that need no fit."""
+        problem, rows, checks = self._problem, self._rows, self._unfitted
+        if outcome is not None and checks:
+            parts = outcome.decomposition
+            smoothed = np.exp(np.clip(parts.covariates + parts.smooth, -40, 40))[rows]
+            left = by_area(problem, rows, smoothed)[1]
+            residual = residual_autocorrelation(left, self._adjacency, problem.settings.seed)
+            graph, outlying, *others = checks
+            checks = [graph, residual, outlying, *predictive_checks(problem, outcome), *others]
+        return [check for check in checks if check is not None]
+
+    def findings(self, outcome: Outcome) -> Findings:
+        checks = self.checks(outcome)
+        lines = [(c.code, c.title, c.statistic, c.p_value, c.flagged, c.message) for c in checks]
+        return Findings(
+            pd.DataFrame(lines, columns=CHECK_COLUMNS),
+            {_TABLES[check.code]: check.table for check in checks if check.table is not None},
+            tuple(check.notice() for check in checks if check.flagged),
+        )
 
 
 def group_and_period_checks(problem: Problem, rows: Ints, expected: Floats) -> list[Check | None]:

@@ -120,7 +120,8 @@ def _sparse_laplacian(links: Sparse, linked: Any) -> tuple[Sparse, Sparse]:
     values = np.concatenate([root_weight, -root_weight, np.ones(len(islands))])
     nodes = np.concatenate([edges.row, edges.col, islands])
     columns = np.concatenate([np.arange(count), np.arange(count + len(islands))])
-    root = sparse.csr_array((values, (nodes, columns)), shape=(len(linked), count + len(islands)))
+    places = nodes.astype(np.int32), columns.astype(np.int32)
+    root = sparse.csr_array((values, places), shape=(len(linked), count + len(islands)))
     laplacian = root @ root.T
     return (laplacian + sparse.diags_array(_RIDGE * laplacian.diagonal())).tocsr(), root
 
