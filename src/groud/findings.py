@@ -18,7 +18,13 @@ from groud.study_words import COLUMNS, capitalised, with_scenarios_named
 
 CHECK_COLUMNS = ("code", "check", "statistic", "p_value", "flagged", "message")
 _WIDTH, _NAME_WIDTH = 100, 34
-_FORMATS = {"count": "{:,.0f}", "percent": "{:,.1%}", "signed": "{:+z,.1%}", "times": "{:.2f}"}
+_FORMATS = {
+    "count": "{:,.0f}",
+    "percent": "{:,.1%}",
+    "signed": "{:+z,.1%}",
+    "times": "{:.2f}",
+    "plain": "{:,.10g}",
+}
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ COLUMNS = {
     "top_kept": ("Top tenth of counts kept", "percent"),
     "rate_corr": ("Order of shares reported kept (of 1)", None),
     "worst_kept": ("Worst tenth of rates kept", "percent"),
+    "cost": ("Cost", "plain"),
     "present_width": ("Width now", "count"),
     "expected_width": ("Width to expect", "count"),
     "relative_width": ("As a share of the estimate", "percent"),

@@ -74,6 +74,8 @@ def with_proxy(table, options, seed):
     events[0] += 1
     table["events"] = np.where(gaps, rng.choice(["", "<5"], len(table)), events.astype(str))
     options |= {"proxy": "events", "proxy_ratio": [None, None, 0.1, (0.001, 2)][rng.integers(4)]}
+    if options["direction"] == "over" and events.max() > 1e5:  # any such ratio would be refused
+        options["proxy_ratio"] = None
     if options["direction"] == "under" and options["proxy_ratio"] and rng.random() < 0.5:
         options["proxy_missed_ratio"] = rng.choice([0.01, 0.9])
 

@@ -222,3 +222,13 @@ def test_a_rate_per_head_is_doubted(world, areas):
     assert "If this is a rate per head" in " ".join(
         str(groud.check(rated, world.formula, **options)).split()
     )
+
+
+def test_a_ratio_typed_as_a_percentage_is_refused(world, areas):
+    with pytest.raises(groud.InputError, match=r"events per report.*not a percentage"):
+        quick(world, areas, proxy_ratio=(8, 12))
+
+
+def test_zeros_from_a_region_without_a_register_are_doubted(world, areas):
+    unrecorded = areas.assign(deaths=areas["deaths"] * (areas["x"] > 0.35))
+    assert "proxy-unrelated" in codes(quick(world, unrecorded, proxy_ratio=(0.04, 0.08)))

@@ -107,3 +107,10 @@ def test_areas_meet_the_graph_and_keep_what_describes_them(patterns):
     assert read(data, id="id", graph=graph, unmatched="drop").counts.sum() == 275
     spelled = patterns.assign(id=["North", "north", *["South"] * 5])
     assert read(spelled, id="id").problem.graph.ids == ("North", "South")
+
+
+def test_many_empty_areas_beside_full_ones_are_a_warning(patterns):
+    graph = groud.Graph.from_edges([("a", "b"), ("b", "c"), ("c", "d")])
+    notices = read(patterns.assign(id="a"), id="id", graph=graph).problem.notices
+    [notice] = (it for it in notices if it.code == "areas-without-people")
+    assert notice.level == "warning" and "did not cover" in notice.message

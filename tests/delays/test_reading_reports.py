@@ -238,3 +238,38 @@ def test_doubts_about_rows_and_areas(reports, make_reports, read):
     assert f"{reports['count'][0]} cases" in said(read(reports), "cases-without-area").message
     reports.loc[1, "report_date"] = "2042-01-02"
     assert "row 2" in said(read(reports, as_of="2024-02-09"), "reports-far-ahead").message
+
+
+def warned(cut):
+    return {it.code: it.message for it in cut.problem.notices if it.level == "warning"}
+
+
+@pytest.mark.parametrize("stray", ["2024-02-10", "2024-02-11"])
+def test_one_stray_report_does_not_pass_for_a_release(reports, read, stray):
+    extra = pd.DataFrame([("01", "2024-02-09", stray, 1)], columns=reports.columns)
+    both = pd.concat([reports, extra], ignore_index=True)
+    assert "release-incomplete" in warned(read(both))
+    assert "release-incomplete" not in warned(read(reports))
+    with pytest.warns(groud.GroudWarning):
+        now = groud.nowcast(both, id="id", count="count", max_delay=3, draws=200)
+    last = now.totals(by="date").iloc[-1]
+    assert last["lower"] < 4 * 30 < last["upper"] < 200
+
+
+def test_an_area_that_falls_silent_is_named(reports, read):
+    silent = (reports["id"] == "03") & (reports["report_date"] > "2024-02-06")
+    assert "others go on: 03." in warned(read(reports[~silent]))["area-silent"]
+    assert "area-silent" not in warned(read(reports))
+
+
+def test_an_area_that_always_reports_on_mondays_is_not_silent(reports, read):
+    day = pd.to_datetime(reports["report_date"])
+    monday = (day + pd.to_timedelta(-day.dt.day_of_week % 7, "D")).dt.strftime("%Y-%m-%d")
+    held = reports.assign(report_date=monday.where(reports["id"] == "03", reports["report_date"]))
+    assert "area-silent" not in warned(read(held, as_of="2024-02-09", max_delay=10))
+
+
+def test_a_week_that_no_release_has_reached_is_called_a_forecast(make_reports, read):
+    weekly = make_reports(start="2024-01-07", step=7, shares=(0, 0.7, 0.3))
+    notes = {it.code: it.message for it in read(weekly).problem.notices}
+    assert "wholly a forecast" in notes["week-unfinished"]

@@ -14,6 +14,7 @@ from groud.prepare.problem import Anchor, Problem
 from groud.settings.model import rate_in_words
 
 _CONFLICT_SCORE = 2.6  # one fit in a hundred
+_ERRATIC = 2.5  # a factor
 _KEPT = 0.5  # of the proxy's correction
 _CLEAN = 0.05  # a standard deviation of its own
 
@@ -84,6 +85,12 @@ def proxy_notices(
             "proxy-unrelated",
             f"The proxy {name} does not rise and fall with the cases, so it is given little or no "
             f"weight in the differences between areas. Check the column and its areas.{level}",
+        )
+    elif fit.proxy.ratio and (own := np.exp(np.sqrt(fit.splits.own.sum()))) > _ERRATIC:
+        yield Notice(
+            "proxy-unrelated",
+            f"The proxy {name} varies by a factor of {own:.1f} for reasons of its own, yet its "
+            "total sets the level. If some areas do not record it, leave their cells blank, not 0.",
         )
     elif problem.anchors and (kept := _kept_by_anchors(posterior, fit)) < _KEPT:
         yield Notice(

@@ -26,6 +26,7 @@ from groud.settings.lists import RecaptureSettings
 
 MOST_AREAS, MOST_PEOPLE = 20_000, 10**10
 REPORTED = "reported"
+_SELDOM_EMPTY = 10  # people in the typical area
 
 
 @dataclass(frozen=True)
@@ -185,7 +186,15 @@ def _areas(
     if absent := np.delete(spelled, join.place[join.place >= 0]).tolist():
         fact = f"Areas of {graph.origin} with no row were taken to have nobody on any list"
         listed = f"{fact}, {len(absent):,} in all: {name_some(absent)}."
-        log.notices.append(Notice("areas-without-people", listed, "note", f"{fact}."))
+        usual = pd.Series(people[kept]).groupby(join.place).sum().median()
+        if len(absent) > len(spelled) / 10 and usual >= _SELDOM_EMPTY:
+            advice = (
+                "If the lists did not cover them, their estimates and anchors are wrong. Use a "
+                "graph of the covered areas alone, or none."
+            )
+            log.warn("areas-without-people", f"{listed} {advice}", f"{fact}. {advice}")
+        else:
+            log.notices.append(Notice("areas-without-people", listed, "note", f"{fact}."))
     ids[kept] = np.where(join.place >= 0, spelled[join.place], join.ids)
     kept[kept] = join.kept
     return ids, kept, graph.renamed(spelled).with_islands(ids[kept])

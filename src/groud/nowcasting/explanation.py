@@ -25,12 +25,13 @@ def _periods(triangle: Triangle, number: int) -> str:
 
 def sources(triangle: Triangle, eventual: Eventual, delays: Delays) -> Sources:
     longest = _periods(triangle, triangle.max_delay)
-    half = _periods(triangle, int(np.argmax(delays.now[0] >= 0.5)))
+    delay = int(np.argmax(delays.now[0] >= 0.5))
+    half = f"within {_periods(triangle, delay)}" if delay else "without delay"
     removals = " Cases are also removed, so a count may fall." * (len(eventual.flows) > 1)
     return Sources(
         level=f"Learned from how late the reports of the last {_periods(triangle, triangle.dates)} "
         f"came. The estimate is the count that will be known {longest} after its date.",
-        counts=f"Half of a date's count is now known within {half}. What is still to come follows "
+        counts=f"Half of a date's count is now known {half}. What is still to come follows "
         "from each area's speed, and from its own, its neighbours' and the overall recent counts."
         + removals,
         evidence="None is used. " + _TESTED,

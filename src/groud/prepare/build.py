@@ -21,7 +21,7 @@ from groud.prepare.inputs import Inputs, from_own_columns, gather_inputs
 from groud.prepare.kept import kept_columns
 from groud.prepare.log import Log
 from groud.prepare.problem import Anchor, Break, Problem, Stratum
-from groud.prepare.proxy import read_proxy, without_proxy
+from groud.prepare.proxy import check_ratio, read_proxy, without_proxy
 from groud.prepare.roster import Roster
 from groud.prepare.rows import area_and_period, check_distinct, complete_rows, keyed_rows
 from groud.prepare.strata import only, read_stratum
@@ -103,6 +103,8 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
         known = table.column(settings.proxy), proxy, None if exposure is None else exposure[kept]
         design = design and without_proxy(design, *known, log)
         reporting_design = without_proxy(reporting_design, *known, log)
+        if counts is not None:
+            log.attempt(check_ratio, proxy, np.array(counts), settings)
     if design and not design.names and exposure is None:
         log.fail('The formula has no terms. For an intercept alone, write "cases ~ 1".')
     if settings.method == "paper" and design and design.effects:

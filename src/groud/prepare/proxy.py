@@ -12,6 +12,7 @@ from groud.prepare.log import Log
 from groud.prepare.problem import Design
 from groud.settings import Settings
 
+_CHANCE = 3  # standard deviations
 _RESTATES = 0.9995  # the correlation from which a covariate is the proxy in another form
 
 
@@ -46,6 +47,27 @@ def read_proxy(table: Table, count: str | None, settings: Settings, log: Log) ->
             f"({table.place(blank, column)}). A blank is taken as unknown, not as zero.",
         )
     return np.array([low, high])
+
+
+def check_ratio(proxy: Floats, counts: Floats, settings: Settings) -> None:
+    """A ratio can put the true total on the wrong side of the reports, beyond any chance."""
+    both = ~np.isnan(proxy[0] + counts[0])
+    if settings.proxy_ratio is None or not counts[0, both].any():
+        return
+    events, reports = proxy[:, both].sum(axis=1), counts[:, both].sum(axis=1)
+    chance, per_report = _CHANCE * np.sqrt(events + 1), events[0] / reports[0]
+    least, most = np.sort(np.ravel(settings.proxy_ratio))[[0, -1]] * reports
+    if settings.direction == "under" and events[1] + chance[1] < least:
+        fault = "fewer true cases than were reported"
+    elif settings.direction == "over" and events[0] - chance[0] > most:
+        fault = "more true cases than were reported"
+    else:
+        return
+    raise InputError(
+        f"The proxy has {per_report:.2g} events per report, so --proxy-ratio implies {fault}, "
+        f"against --direction {settings.direction}. Give recorded events per case, as a fraction "
+        "and not a percentage. Leave a cell blank, not 0, where the proxy is not recorded."
+    )
 
 
 def without_proxy(

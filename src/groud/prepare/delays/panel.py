@@ -14,6 +14,7 @@ from groud.prepare.build import build_problem
 from groud.prepare.delays.arrivals import Arrivals, iso, weekday_of
 from groud.prepare.delays.horizon import check_history, choose_max_delay, share_beyond
 from groud.prepare.delays.increments import increments_of
+from groud.prepare.delays.silence import last_is_thin, silent_areas
 from groud.prepare.delays.sites import Areas, find_areas, site_table
 from groud.prepare.delays.timeline import Placed, Timeline, place, say_releases
 from groud.prepare.delays.validity import known_rows
@@ -62,6 +63,15 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
     _check_size(sites, shown, dates, max_delay, bool(strata))
     released = placed.released(timeline)[-dates:]
     say_releases(timeline, released[-shown:], log)
+    if last_is_thin(placed.reports(timeline), timeline.daily):
+        released[-1] = False
+        rows = arrivals.table.place(placed.event + placed.delay == len(timeline) - 1)
+        fact = f"The last {timeline.period} of reports has under a fifth of the usual number"
+        advice = (
+            "It was taken as not yet released, or it would pass for a sharp decline. If the file "
+            "was cut during it, or a report date is mistyped, give an earlier --as-of."
+        )
+        log.warn("release-incomplete", f"{fact} ({rows}). {advice}", f"{fact}. {advice}")
 
     period = placed.event - (len(timeline) - shown)
     inside = (site >= 0) & (period >= 0)
@@ -80,7 +90,9 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
             "delays. Check --as-of and --max-delay."
         )
     weekday = weekday_of(timeline.days[-dates:]) if timeline.daily else None
-    return Cut(problem, Triangle(increments, released, weekday, shown), timeline, beyond)
+    triangle = Triangle(increments, released, weekday, shown)
+    notices = *problem.notices, *silent_areas(triangle, problem.graph.ids, timeline)
+    return Cut(replace(problem, notices=notices), triangle, timeline, beyond)
 
 
 def _keyed_increments(

@@ -106,6 +106,12 @@ def place(
             f"The last week ends {counted(ahead, 'day')} after the as-of date. Its estimate is for "
             "the whole week, so part of it is a forecast.",
         )
+    elif step > 1 and delay.min() > 0:
+        log.note(
+            "week-unfinished",
+            "No case is reported in its own week, so the estimate for "
+            f"{timeline.label(last - first)} is wholly a forecast.",
+        )
     placed = Placed(event - first, delay, added)
     if (backlog := (placed.event < 0) & (added != 0)).any():
         fact = (
