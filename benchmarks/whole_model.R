@@ -1,8 +1,7 @@
-# Both steps for NIMBLE, with its default samplers. `whole_model.py` is the same for PyMC.
+# Both steps for NIMBLE, by random-walk samplers. `whole_model.py` is the same for PyMC.
 source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "given.R"))
 suppressMessages(library(nimble))
-tuning <- 1000
-kept <- 3000
+allowed <- 480  # CPU seconds of sampling, of which the first quarter tunes
 
 code <- nimbleCode({
   for (j in 1:P) beta[j] ~ dnorm(0, sd = beta_sd[j])
@@ -54,18 +53,27 @@ start <- list(
 
 began <- cpu()
 model <- nimbleModel(code, c(sizes, given[!names(given) %in% observed]), given[observed], start)
-chain <- buildMCMC(model, monitors = c("beta", "smooth_sd", "local_sd", "score", "cases", "overall"))
+# Every area bears on the stated rate, so the search for conjugate nodes takes over half an hour.
+# The CAR sampler searches whatever its options say, and here it would find none.
+assignInNamespace("CAR_checkConjugacy", function(...) FALSE, "nimble")
+watched <- c("beta", "smooth_sd", "local_sd", "score", "cases", "overall")
+chain <- buildMCMC(configureMCMC(model, monitors = watched, useConjugacy = FALSE))
 chain <- compileNimble(model, chain)$chain
 built <- cpu()
-draws <- runMCMC(chain, niter = tuning + kept, nburnin = tuning, setSeed = 1, progressBar = FALSE)
+set.seed(1)
+chain$run(10, progressBar = FALSE)
+while (cpu() - built < allowed) chain$run(10, reset = FALSE, progressBar = FALSE)
 seconds <- cpu() - built
+draws <- as.matrix(chain$mvSamples)
+message(nrow(draws), " iterations")
+draws <- draws[-seq_len(nrow(draws) / 4), ]
 
 of <- function(pattern) draws[, grep(pattern, colnames(draws)), drop = FALSE]
 least <- function(values) min(coda::effectiveSize(values))
 answer(list(
   compiling = built - began,
-  tuning = seconds * tuning / (tuning + kept),
-  sampling = seconds * kept / (tuning + kept),
+  tuning = seconds / 4,
+  sampling = seconds * 3 / 4,
   effective = list(
     "coefficients" = least(of("^beta")),
     "standard deviations" = least(of("_sd$|^score")),
