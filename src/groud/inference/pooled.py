@@ -27,7 +27,7 @@ _SINGLE_PRECISION_REACH = 1e5  # of a weight times a prior variance
 _NEGLIGIBLE = (
     0.05  # a sum of weights over the areas; the prior alone then rules even broad patterns
 )
-_ITERATED_AREAS = 200_000
+_ITERATED_AREAS = 300_000
 _STEPS_PER_ROOT = 0.07  # a map's factorisation costs as much as this many steps, times √areas
 
 
