@@ -27,7 +27,7 @@ def proxy_details(
         "related": fit.related,
         "settled": fit.settled,
         "weights": fit.weights,
-        "own_sd": float(np.sqrt(fit.splits.own.sum())),
+        "own_sd": fit.own_sd,
     }
     if totals.any():
         in_its_rows = totals * estimate[problem.order][fit.proxy.seen].sum() / estimate.sum()
@@ -86,7 +86,7 @@ def proxy_notices(
             f"The proxy {name} does not rise and fall with the cases, so it is given little or no "
             f"weight in the differences between areas. Check the column and its areas.{level}",
         )
-    elif fit.proxy.ratio and (own := np.exp(np.sqrt(fit.splits.own.sum()))) > _ERRATIC:
+    elif fit.proxy.ratio and (own := np.exp(fit.own_sd)) > _ERRATIC:
         yield Notice(
             "proxy-unrelated",
             f"The proxy {name} varies by a factor of {own:.1f} for reasons of its own, yet its "

@@ -97,6 +97,10 @@ class ProxyFit:
         return dict(zip(self._parts, (self.related * self.splits.weight).tolist(), strict=True))
 
     @property
+    def own_sd(self) -> float:
+        return float(np.sqrt(self.splits.own.sum()))
+
+    @property
     def settled(self) -> float:
         """How much of the prior variance of the differences between rates it has removed."""
         splits, pattern = self.splits, np.cov(self._pattern.T)

@@ -95,11 +95,15 @@ class Eventual:
         self._typical: Floats | None = None
 
     def blocks(self) -> Iterator[DrawBlock]:
+        blocks = iter(self._kept) if self._kept else self._make()
+        return self._noting_typical(blocks) if self._typical is None else blocks
+
+    def _noting_typical(self, blocks: Iterator[DrawBlock]) -> Iterator[DrawBlock]:
+        """Large nowcasts draw anew in each pass, so the first one serves this too."""
         total = np.zeros(self.draws)
-        for block in self._kept or self._make():
+        for block in blocks:
             total += block.log_rate.sum(axis=0, dtype=float)
             yield block
-        # Large nowcasts draw anew in each pass, so this is spared one of its own.
         self._typical = total / np.count_nonzero(self._rows >= 0)
 
     def typical_log_rate(self) -> Floats:

@@ -91,7 +91,7 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
         )
     weekday = weekday_of(timeline.days[-dates:]) if timeline.daily else None
     triangle = Triangle(increments, released, weekday, shown)
-    notices = *problem.notices, *silent_areas(triangle, problem.graph.ids, timeline)
+    notices = *problem.notices, *silent_areas(triangle, problem.graph.ids)
     return Cut(replace(problem, notices=notices), triangle, timeline, beyond)
 
 

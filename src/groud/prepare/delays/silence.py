@@ -7,7 +7,6 @@ import numpy as np
 from groud.arrays import Floats
 from groud.errors import Notice, counted, name_some
 from groud.model.triangle import WEEK, Triangle
-from groud.prepare.delays.timeline import Timeline
 
 _ALIKE_RELEASES = 3
 _THIN = 0.2  # of the least of those
@@ -24,7 +23,7 @@ def last_is_thin(reports: Floats, daily: bool) -> bool:
     return bool(0 < reports[-1] < _THIN * alike.min())
 
 
-def silent_areas(triangle: Triangle, ids: Sequence[str], timeline: Timeline) -> Iterator[Notice]:
+def silent_areas(triangle: Triangle, ids: Sequence[str]) -> Iterator[Notice]:
     """Silences are measured in all areas' reports, so that a day without a release is none."""
     reports = np.zeros((len(ids), triangle.dates))
     for delay in range(min(triangle.max_delay + 1, triangle.dates)):
@@ -36,7 +35,7 @@ def silent_areas(triangle: Triangle, ids: Sequence[str], timeline: Timeline) -> 
     latest = np.maximum.accumulate(np.where(reports > 0, dates, 0), axis=1)
     silence, last = (whole - whole[latest]) * (own > 0), latest[:, -1]
     longest_before = (silence * (dates <= last[:, None])).max(axis=1)
-    start = np.maximum(last - _SHARE_WEEKS * (WEEK if timeline.daily else 1), 0)
+    start = np.maximum(last - _SHARE_WEEKS * (1 if triangle.weekday is None else WEEK), 0)
     share = (own[areas, last] - own[areas, start]) / np.maximum(whole[last] - whole[start], 1)
     silent = (share * silence[:, -1] >= _LEAST_MISSED) & (silence[:, -1] > 2 * longest_before)
     if names := [ids[at] for at in np.flatnonzero(silent).tolist()]:
