@@ -202,7 +202,7 @@ def test_no_line_joins_totals_over_different_areas(visit, fit, grid):
     assert cells(page, "series-table", 4) == ["18 of 18", "18 of 18", "1 of 18"]
     assert page.locator("#trend .line").first.get_attribute("d").count("L") == 1
     assert "A hollow point counts fewer areas" in page.inner_text("#series-note")
-    assert "in the 19 of 36 areas that can be compared" in page.inner_text("#answer")
+    assert "Totals leave out 17 of these" in page.inner_text("#answer")
 
 
 def test_effects_are_drawn_as_factors(visit, result, published):

@@ -1,13 +1,15 @@
-"""A change compares the same areas at both ends."""
+"""A change counts all of a group's areas at both ends, and allows for those that are withheld."""
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import groud
 
 LARGE = {f"big{at}": ("rest", 40 + at, 60 + at) for at in range(4)}
+SPLIT = {"old": ("x", 90, None), "north": ("x", None, 50), "south": ("x", None, 45)}
 
 
 def panel(areas):
@@ -21,32 +23,69 @@ def panel(areas):
     return pd.DataFrame(rows, columns=["id", "name", "group", "year", "cases"])
 
 
-def message(publication, code):
-    return next(notice.message for notice in publication.notices if notice.code == code)
+@pytest.mark.parametrize("step", [1, -1], ids=["split", "merged"])
+def test_a_group_counts_all_its_areas_at_both_ends(chain, tmp_path, recwarn, step):
+    areas = {id: (group, *counts[::step]) for id, (group, *counts) in SPLIT.items()}
+    result = chain(panel(areas | LARGE), time="year", totals_by="group")
+    changes = result.change(2020, 2021, "group")
+    assert changes["reported_change"].tolist() == [80, 5 * step]
+    assert result.change(2020, 2021)["reported_change"].tolist() == [80 + 5 * step]
+    totals = result.totals(["group", "year"])["estimate"]
+    np.testing.assert_allclose(changes[["start", "end"]].to_numpy().ravel(), totals)
+    assert result.change(2020, 2021, "id")["id"].tolist() == [*LARGE]
+    assert not recwarn.list
+    result.save(tmp_path)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "change_group.csv"), changes, check_dtype=False
+    )
+    notes = json.loads((tmp_path / "summary.json").read_text())["notes"]
+    (said,) = (it["message"] for it in notes if it["code"] == "change-areas-differ")
+    assert f"Only in {2021 if step > 0 else 2020}: North (north), South (south)." in said
 
 
-def test_an_area_left_out_at_one_end_is_left_out_at_the_other(chain, published):
-    result = chain(panel({"a": ("rest", 900, 2), **LARGE}), time="year", suppress_below=5)
-    publication = published(result)
-    change = publication.changes[""].iloc[0]
-    assert change["reported_change"] == 80
-    assert change["start"] == pytest.approx(result.areas["estimate"][2::2].sum())
-    assert (change["areas_compared"], change["areas_left_out"]) == (4, 1)
-    assert "leaves out 1 area at both ends" in message(publication, "change-withheld")
+def test_areas_that_are_all_renumbered_have_a_change_together(chain, published):
+    result = chain(panel(SPLIT), time="year", totals_by="id")
+    assert result.change(2020, 2021)["reported_change"].tolist() == [5]
+    assert result.change(2020, 2021, "id").empty
+    assert published(result).changes["id"].empty
 
 
-@pytest.mark.parametrize("step", [1, -1])
-def test_a_pool_is_not_cut_where_a_part_would_show(chain, published, step):
-    """Without "c" the other two would sum to 3, and the total less that is the count of "c"."""
-    small = {"a": (1, 20), "b": (2, 20), "c": (3, 1)}
-    areas = {id: ("few", *counts[::step]) for id, counts in small.items()}
-    result = chain(panel(areas | LARGE), time="year", totals_by="group", suppress_below=5)
-    publication = published(result)
-    assert publication.left_out == 1
-    changes = publication.changes["group"].set_index("group")
-    assert changes["areas_compared"].to_dict() == {"few": 0, "rest": 4}
+def test_a_district_that_keeps_its_id_is_compared_with_both_halves(chain):
+    halves = {"old": ("x", 90, 50), "new": ("x", None, 45)}
+    result = chain(panel(halves | LARGE), time="year")
+    with pytest.warns(groud.GroudWarning, match=r"Only in 2021: New \(new\).*--absent missing"):
+        assert result.change(2020, 2021, "group")["reported_change"].tolist() == [80, 5]
+
+
+def test_an_area_that_moves_counts_in_its_last_group_at_both_ends(chain, published):
+    table = panel({"mover": ("x", 500, 507), "stayer": ("x", 10, 30), **LARGE})
+    table.loc[1, "group"] = "rest"
+    result = chain(table, time="year", totals_by="group")
+    assert result.change(2020, 2021)["reported_change"].tolist() == [107]
+    assert result.change(2020, 2021, "group")["reported_change"].tolist() == [87, 20]
+    assert "group of 2021 at both ends: Mover (mover)." in published(result).notes[-1].message
+
+
+def test_a_fall_to_a_withheld_count_stays_in_the_change(chain, published):
+    table = panel({"a": ("rest", 900, 4), **LARGE}).assign(people=1000)
+    options = {"method": "calibrated", "draws": 200, "exposure": "people", "per": 1000}
+    result = chain(table, time="year", suppress_below=5, **options)
+    change = published(result).changes[""].iloc[0]
+    whole = result.change(2020, 2021, per=1000).iloc[0]
+    assert (change["reported_change"], change["left_out"]) == (80 - 900, 1)
+    for name in ("ratio", "incidence_change", "incidence_ratio"):
+        assert change[name] == pytest.approx(whole[name], rel=0.1)
+        assert change[f"{name}_lower"] < whole[name] < change[f"{name}_upper"]
+
+
+def test_a_change_that_withheld_counts_could_sway_is_blank(chain, published):
+    areas = {"a": ("few", 1, 20), "b": ("few", 6, 20)}
+    options = {"method": "calibrated", "draws": 50, "totals_by": "group", "suppress_below": 5}
+    result = chain(panel(areas | LARGE), time="year", **options)
+    changes = published(result).changes["group"].set_index("group")
+    assert changes["left_out"].to_dict() == {"few": 1, "rest": 0}
     assert changes.loc["few", "reported_change":"ratio_upper"].isna().all()
-    assert "No change can be given for group few." in message(publication, "change-withheld")
+    assert changes.loc["rest", "reported_change"] == 80
 
 
 def test_whole_pools_stay_in_the_change(chain, published):
@@ -54,41 +93,3 @@ def test_whole_pools_stay_in_the_change(chain, published):
     result = chain(panel(areas | LARGE), time="year", totals_by="group", suppress_below=5)
     publication = published(result)
     pd.testing.assert_frame_equal(publication.changes["group"], result.change(2020, 2021, "group"))
-    assert "change-withheld" not in [notice.code for notice in publication.notices]
-
-
-def test_areas_that_split_are_named(chain, tmp_path):
-    split = {"old": ("x", 90, None), "north": ("x", None, 50), "south": ("x", None, 45)}
-    result = chain(panel(split | LARGE), time="year", totals_by="group")
-    with pytest.warns(groud.GroudWarning) as caught:
-        assert result.change(2020, 2021)["reported_change"].tolist() == [80]
-    warning = caught[0].message
-    assert warning.code == "change-areas-unpaired"
-    assert "No row in 2020: North (north), South (south). No row in 2021: Old (old)." in str(
-        warning
-    )
-    result.save(tmp_path)
-    saved = json.loads((tmp_path / "summary.json").read_text())["warnings"]
-    assert {"code": warning.code, "message": str(warning)} in saved
-    assert pd.read_csv(tmp_path / "change_group.csv")["areas_left_out"].tolist() == [0, 3]
-
-
-def test_an_area_that_changes_group_is_in_neither_groups_change(chain, recwarn):
-    table = panel({"mover": ("x", 500, 500), "stayer": ("x", 10, 30), **LARGE})
-    table.loc[1, "group"] = "rest"
-    result = chain(table, time="year")
-    assert result.change(2020, 2021)["reported_change"].tolist() == [100]
-    assert not recwarn.list
-    with pytest.warns(groud.GroudWarning, match=r"another group in 2021.*: Mover \(mover\)"):
-        assert result.change(2020, 2021, "group")["reported_change"].tolist() == [80, 20]
-
-
-def test_no_western_state_vanishes_or_is_compared_with_a_part_of_itself(lyme, published):
-    result = lyme("AZ NM CO UT NV ID MT OR WA")
-    publication = published(result)
-    changes = publication.changes["state"].set_index("state")
-    given = changes.dropna(subset="change")
-    whole = result.change(2010, 2019, "state").set_index("state")
-    assert (len(changes), given.index.tolist()) == (9, ["ID", "OR", "WA"])
-    pd.testing.assert_frame_equal(given[whole.columns], whole.loc[given.index])
-    assert "state AZ, CO, MT, NM, NV, UT." in message(publication, "change-withheld")

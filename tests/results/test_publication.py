@@ -76,7 +76,7 @@ def test_no_arithmetic_on_all_the_totals_narrows_any_withheld_count(seed):
     area, year = np.divmod(np.arange(96), 2)
     table = pd.DataFrame({"id": [f"a{at:02}" for at in area], "year": (2020 + year).astype(str)})
     table = table.assign(band=(area // 24).astype(str), kind=(area % 2).astype(str))
-    table["cases"] = np.where(random.random(96) < 0.45, random.integers(0, LEAST, 96), 30)
+    table["cases"] = np.where(random.random(96) < 0.35, random.integers(0, LEAST, 96), 300)
     table.loc[random.choice(96, seed // 4 * 3, replace=False), "kind"] = "0"  # some change group
     table = table.drop(random.choice(96, 6, replace=False)).reset_index(drop=True)
     result = fit(table, time="year", totals_by="band,kind")
@@ -84,7 +84,7 @@ def test_no_arithmetic_on_all_the_totals_narrows_any_withheld_count(seed):
     hidden = publication.rows.withheld
     rule = withhold(result, LEAST, ["band", "kind"])
     counted = ~rule.left_out
-    assert 0 < publication.left_out < hidden.sum()
+    assert publication.left_out < hidden.sum()
 
     sums = [(counted * 1.0, publication.total["reported"])]
     for by, totals in publication.totals.items():
@@ -92,11 +92,9 @@ def test_no_arithmetic_on_all_the_totals_narrows_any_withheld_count(seed):
             inside = (table[by] == group[by]) & (table["year"] == str(group["year"]))
             sums.append((counted * inside * 1.0, group["reported"]))
     for by, changes in publication.changes.items():
-        paired = table.duplicated(["id", by] if by else "id", keep=False) & ~rule.uncompared
-        sign = np.where(table["year"] == "2021", 1, -1) * paired
+        sign = np.where(table["year"] == "2021", 1, -1) * counted
         for _, group in changes.dropna(subset="reported_change").iterrows():
-            inside = sign * (table[by] == group[by] if by else True)
-            assert inside.sum() == 0  # as many areas at one end as at the other
+            inside = sign * (table.groupby("id")[by].transform("last") == group[by] if by else 1)
             # The two ends are published apart, as estimates.
             for end, column in [(inside < 0, "start"), (inside > 0, "end")]:
                 assert group[column] == pytest.approx(result.areas["estimate"][end].sum())
@@ -108,6 +106,25 @@ def test_no_arithmetic_on_all_the_totals_narrows_any_withheld_count(seed):
     for target in np.eye(hidden.sum())[known["A_eq"].any(axis=0)]:
         ends = [way * linprog(way * target, **known, bounds=(0, LEAST - 1)).fun for way in (1, -1)]
         assert ends == pytest.approx([0, LEAST - 1])
+
+
+def test_a_total_allows_for_the_counts_that_it_leaves_out_or_is_blank():
+    parts = ["mixed"] * 2 + ["rest"] * 9
+    table = pd.DataFrame({"cases": [4, 6, 4, *LARGE], "part": parts, "people": 1000})
+    options = {"method": "calibrated", "draws": 200, "exposure": "people", "per": 1000}
+    result = fit(table, totals_by="part", **options | {"rate": 0.9})
+    mixed, rest = (line for _, line in published(result).totals["part"].iterrows())
+    assert mixed.drop(["part", "left_out"]).isna().all()
+    whole = result.totals("part", per=1000).iloc[1]
+    for upper in ("upper", "incidence_upper"):
+        assert rest[upper] == pytest.approx(whole[upper], rel=0.004)
+
+
+def test_counts_that_the_source_suppressed_stay_in_the_total():
+    result = fit(["<5"] * 3 + ["2", *LARGE], method="calibrated", draws=50)
+    publication = published(result)
+    assert publication.left_out == 1
+    assert publication.total["estimate"] == pytest.approx(result.areas["estimate"].drop(3).sum())
 
 
 def test_a_group_of_small_counts_has_no_total():

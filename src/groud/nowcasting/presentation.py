@@ -17,6 +17,7 @@ from groud.publication import AreaValues, Curve, KeyFigure, Presentation, Public
 from groud.report.numbers import chance, count, interval_name, percent, span
 from groud.report.prose import roughly, scope
 from groud.results.estimates import Estimates
+from groud.results.incomplete import PublishedTallies
 from groud.results.sums import published_groupings
 from groud.results.tallies import Tallies
 from groud.results.withholding import withhold
@@ -128,14 +129,12 @@ class Account:
         estimates, problem = self.estimates, self.estimates.problem
         groupings = groupings or published_groupings(estimates, estimates.settings)
         rule = withhold(estimates, least, [by for by in groupings if by != problem.time_column])
-        tallies = Tallies(problem, estimates.outcome, None)
-        total = window_totals(tallies, [], self._window, ~rule.left_out).iloc[0]
+        tallies = PublishedTallies(problem, estimates.outcome, None, rule)
+        total = window_totals(tallies, [], self._window).iloc[0]
         inside = problem.period >= len(problem.periods) - self._window
         left_out = int((rule.left_out & inside).sum())
         figures = {str(name): float(value) for name, value in total.items()}
         figures["rising"] = math.nan if left_out else self.delays.rising_overall
-        if left_out == inside.sum():
-            figures = dict.fromkeys(figures, math.nan)
         return figures | {"left_out": left_out}
 
     def _small_areas(self, least: int | None) -> Bools:

@@ -54,11 +54,9 @@ def windows(problem: Problem, columns: list[str], length: int) -> tuple[list[Gro
     return groupings, np.argsort(np.concatenate(lines))
 
 
-def window_totals(
-    tallies: Tallies, columns: list[str], length: int, counted: Bools | None = None
-) -> pd.DataFrame:
+def window_totals(tallies: Tallies, columns: list[str], length: int) -> pd.DataFrame:
     groupings, order = windows(tallies.problem, columns, length)
-    table = pd.concat(tallies.totals(groupings, counted), ignore_index=True).iloc[order]
+    table = pd.concat(tallies.totals(groupings), ignore_index=True).iloc[order]
     # Rates per head are those of the whole window, as in a 7-day incidence, not a period's mean.
     rates = [name for name in table if name.startswith(("incidence", "standardised"))]
     rates = [name for name in rates if name not in columns]

@@ -133,14 +133,10 @@ def change_sentence(publication: Publication) -> str:
     change = publication.changes[""].iloc[0]
     periods = period_names(publication)
     if math.isnan(change["change"]):
-        return f"No area can be compared between {periods[0]} and {periods[-1]}."
+        return f"The change from {periods[0]} to {periods[-1]} is withheld, for its small counts."
     verb = "fell" if change["change"] < 0 else "rose"
-    where = ""
-    if "areas_compared" in change:
-        compared, others = int(change["areas_compared"]), int(change["areas_left_out"])
-        where = f" in the {compared:,} of {compared + others:,} areas that can be compared,"
     text = (
-        f"From {periods[0]} to {periods[-1]},{where} "
+        f"From {periods[0]} to {periods[-1]}, "
         f"the corrected count {verb} from {count(change['start'])} to {count(change['end'])}"
     )
     if math.isnan(change["lower"]):

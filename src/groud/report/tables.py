@@ -102,11 +102,10 @@ def change_table(publication: Publication, by: str) -> Table:
         ends = (f"{name}_change_lower", f"{name}_change_upper")
         columns.append(_numbers(frame, f"{heading}, change", f"{name}_change", "plain"))
         columns += _interval(publication, frame, *ends, "plain")
-    if "areas_compared" in frame:
-        pairs = zip(frame["areas_compared"], frame["areas_left_out"], strict=True)
-        columns.append(Column("Areas compared", [f"{n:,} of {n + out:,}" for n, out in pairs]))
-        for row in np.flatnonzero(frame["areas_compared"] == 0):
-            columns[3].cells[row] = "not given"
+    if "left_out" in frame:
+        columns.append(_numbers(frame, "Withheld and left out", "left_out", "count"))
+        for row in np.flatnonzero(frame["change"].isna()):
+            columns[3].cells[row] = "withheld"
     return Table(f"Change from {first} to {last}, by {by}", columns, len(whole) - len(frame))
 
 

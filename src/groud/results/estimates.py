@@ -16,7 +16,7 @@ from groud.publication import Publication
 from groud.results.groups import Groups, group_rows, grouping_column
 from groud.results.heads import Heads, heads_for
 from groud.results.keeping import with_kept
-from groud.results.pairing import about_unpaired, paired_rows
+from groud.results.pairing import about_boundaries, at_both_ends
 from groud.results.tallies import (
     CHANGE_COLUMNS,
     VALUE_COLUMNS,
@@ -139,8 +139,9 @@ class Estimates(HasNotices):
         """How the true count moved between two periods, overall or by group.
 
         `change`, `lower` and `upper` are the difference. `ratio` is the end's estimate over the
-        start's. Only areas and strata with a row in both periods, in the same group, count; a
-        warning names the others. `per` and `standard` add the same for the rates of `totals`.
+        start's. All of a group's areas count at each end, so they may split or merge. An area
+        that moved counts in its group of `end` at both. `per` and `standard` add the same for the
+        rates of `totals`.
         """
         problem, heads = self.problem, self._heads(per, standard)
         first, last = self._period(start), self._period(end)
@@ -150,12 +151,11 @@ class Estimates(HasNotices):
                 f"A change compares two periods, so it cannot be by {problem.time_column!r}. "
                 "For each period's own total, use totals()."
             )
-        paired = paired_rows(problem, groups, first, last)
-        emit(about_unpaired(problem, paired, first, last))
-        emit(heads.notices([groups.only(paired)]) if heads else [])
+        emit(about_boundaries(problem, [groups], first, last))
+        groups = at_both_ends(problem, groups, first, last)
+        emit(heads.notices([groups]) if heads else [])
         tallies = Tallies(problem, self.outcome, heads.measures if heads else None)
-        [table] = tallies.changes([(groups, paired)], first, last)
-        return for_r(table[groups.sum(paired * 1.0) > 0].reset_index(drop=True))
+        return for_r(tallies.changes([groups], first, last)[0])
 
     @property
     def draws(self) -> Floats:

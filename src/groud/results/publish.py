@@ -17,6 +17,7 @@ from groud.publication import Places, Publication, Rows
 from groud.results.changes import published_changes
 from groud.results.estimates import Estimates, checked_heads
 from groud.results.groups import find_column
+from groud.results.incomplete import PublishedTallies
 from groud.results.keeping import screen_kept, with_kept
 from groud.results.screening import (
     explain,
@@ -28,7 +29,7 @@ from groud.results.screening import (
     screen_study,
 )
 from groud.results.sums import published_groupings, published_sums
-from groud.results.tallies import VALUE_COLUMNS, Tallies, rate_columns
+from groud.results.tallies import VALUE_COLUMNS, rate_columns
 from groud.results.withholding import pooled_measures, withhold
 from groud.settings import Settings
 from groud.version import __version__
@@ -42,7 +43,8 @@ def publish(
     heads = checked_heads(problem, settings)
     groupings = published_groupings(estimates, settings)
     rule = withhold(estimates, settings.suppress_below, groupings)
-    tallies = Tallies(problem, outcome, pooled_measures(heads, outcome, rule) if heads else None)
+    measures = pooled_measures(heads, outcome, rule) if heads else None
+    tallies = PublishedTallies(problem, outcome, measures, rule)
     sums = published_sums(tallies, heads, rule, groupings)
     total = sums.total
     lower, upper = (
@@ -57,7 +59,7 @@ def publish(
     areas, about_kept = screen_kept(
         with_kept(areas, problem, settings), problem, settings, rule.hidden
     )
-    changes, about_changes = published_changes(tallies, rule, groupings)
+    changes, about_changes = published_changes(tallies, groupings)
     repeated = repeat_checks(findings, problem, rule)
     found = screen_findings(findings, problem, rule, repeated)
     publication = Publication(

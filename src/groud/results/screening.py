@@ -18,6 +18,7 @@ from groud.io.table import fold
 from groud.outcome import grouping_of
 from groud.prepare.problem import Problem
 from groud.report.numbers import significant
+from groud.results.incomplete import MOST_LACKING
 from groud.results.withholding import Withholding
 
 # That some count is zero says too much when only a few rows could be meant.
@@ -187,7 +188,8 @@ def explain(problem: Problem, rule: Withholding) -> list[Notice]:
     if rule.left_out.any():
         message += (
             f" Totals leave out {rule.left_out.sum():,} of these, which subtraction would "
-            "otherwise reveal."
+            "otherwise reveal. Intervals allow for them, and a figure that they could raise by "
+            f"over {MOST_LACKING:.0%} is withheld."
         )
     return [note("counts-withheld", message)]
 

@@ -53,13 +53,10 @@ def published_sums(
     if counted.any() and not counted.all():
         # Relative rates multiply to 1, which would give away a lone withheld one.
         typical = np.exp(np.log(tallies.outcome.relative_rate[counted]).mean())
-    tables = tallies.totals(every, counted)
-    total_columns = list(tables[0].columns)
-    for groups, table in zip(every, tables, strict=True):
+    tables = tallies.totals(every)
+    total_columns = [name for name in tables[0] if name != "left_out"]
+    for table in tables:
         table["relative_rate"] /= typical
-        if not counted.all():
-            table.loc[groups.sum(counted * 1.0) == 0, total_columns] = np.nan
-            table["left_out"] = groups.sum(~counted * 1.0).astype(int)
     notices = heads.notices(list(named.values())) if heads else []
     return Sums(
         total={name: float(tables[0][name].iloc[0]) for name in total_columns},
@@ -100,10 +97,4 @@ def _about_withheld(
             "proportions. Their intervals are wider to allow for that."
         )
         notices.append(Notice("standardised-pooled", message))
-    if heads and rule.left_out.any():
-        message = (
-            "Rates per head keep the exposure of the withheld counts that totals leave out, so "
-            "they are too low wherever those totals are: see the column left_out."
-        )
-        notices.append(Notice("incidence-incomplete", message))
     return notices

@@ -65,15 +65,14 @@ class Tallies:
             return [self._total(tally) for tally in tallies]
 
     def changes(
-        self, pairs: list[tuple[Groups, Bools]], first: int, last: int
+        self, groupings: list[Groups], first: int, last: int, counted: Bools | None = None
     ) -> list[pd.DataFrame]:
-        """Each grouping comes with the rows to compare."""
-        ends = [
-            groups.only(rows & (self.problem.period == at))
-            for groups, rows in pairs
-            for at in (first, last)
+        period = self.problem.period
+        ends = [groups.only(period == at) for groups in groupings for at in (first, last)]
+        tallies = [
+            _Tally(it if counted is None else it.only(counted), self._measures(it), False)
+            for it in ends
         ]
-        tallies = [_Tally(groups, self._measures(groups), False) for groups in ends]
         self._draw(tallies)
         with np.errstate(divide="ignore", invalid="ignore"):
             return list(map(self._change, tallies[::2], tallies[1::2]))

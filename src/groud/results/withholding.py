@@ -4,10 +4,6 @@ A hidden row could be recovered as a total minus the rows on show. So hidden row
 every grouping that is published, all at once, and a pool joins the totals only if its sum rules
 out no value of any member. Every total is then made of shown rows and whole pools, and no
 arithmetic on totals can isolate less than a pool.
-
-A change compares the same areas at both ends, so an area left out at one end is left out at the
-other. That cuts the other end's pool in two, which is allowed only if each part passes the same
-test as a pool.
 """
 
 from collections.abc import Sequence
@@ -24,8 +20,10 @@ from groud.report.numbers import significant
 from groud.results.estimates import Estimates
 from groud.results.groups import Groups, group_rows
 from groud.results.heads import Heads, Measure
-from groud.results.pairing import paired_rows
+from groud.results.pairing import regrouped
 from groud.results.tallies import Measures
+
+_FEWEST_POOLED = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Withholding:
     least: int | None  # set even with no row hidden: a message may quote a dropped row's count
     hidden: Bools  # rows whose numbers appear nowhere
     left_out: Bools  # hidden rows that are in no total either
-    uncompared: Bools  # the rows of areas that no change counts
+    room: Floats  # what each row left out may add to a true total, as a reader could judge it
     pool: Ints | None = None  # of each hidden row
 
 
@@ -49,40 +47,57 @@ def withhold(estimates: Estimates, least: int | None, groupings: Sequence[str]) 
     problem = estimates.problem
     smallest, hidden = _smallest(estimates), hidden_rows(estimates, least)
     if least is None or not hidden.any():
-        return Withholding(least, hidden, hidden, hidden)
-    pools = _pools(problem, groupings).only(hidden)
-    pool = pools.member_of
+        return Withholding(least, hidden, hidden, np.zeros(len(hidden)))
+    cells = _pools(problem, groupings)
+    pools = cells.only(hidden)
     left_out = _exposed(pools, problem, smallest, least)
-    at_ends = (problem.period == 0) | (problem.period == problem.period.max())
-    pools = pools.only(at_ends & ~left_out)
-    uncompared = np.isin(problem.node, problem.node[left_out & at_ends])
-    while True:
-        parts = (pools.only(uncompared), pools.only(~uncompared))
-        exposed = np.any([_exposed(part, problem, smallest, least) for part in parts], axis=0)
-        if not exposed.any():
-            return Withholding(least, hidden, left_out, uncompared, pool)
-        whole_pools = np.isin(pools.member_of, pools.member_of[exposed])
-        uncompared = uncompared | np.isin(problem.node, problem.node[whole_pools])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate = _low_rate(cells, problem, estimates.outcome, hidden)
+        room = np.where(left_out, _most_reports(pools, problem, least) / rate, 0)
+    return Withholding(least, hidden, left_out, room, pools.member_of)
 
 
 def _exposed(pools: Groups, problem: Problem, smallest: Floats, least: int) -> Bools:
     """The members of those pools whose sum would rule out some value of a member."""
-    exact = pools.only(~np.isnan(problem.reported))
+    inexact = np.isnan(problem.reported)
+    exact = pools.only(~inexact)
     members = exact.sum(np.ones(len(smallest)))
     greatest = exact.sum(np.minimum(problem.low, least - 1))
     # The sum must leave room for any member to be least - 1, and for any to be 0.
     safe = (exact.sum(smallest) >= least) & (greatest <= (members - 1) * (least - 1))
-    return np.asarray((pools.member_of >= 0) & ~safe[pools.member_of])
+    # Counts that the source has hidden as well cannot be given away, only their estimates.
+    unknown = inexact & ~(problem.low > 1) & ~(problem.high < least - 1)
+    crowd = unknown & (pools.sum(unknown * 1.0) >= _FEWEST_POOLED)[pools.member_of]
+    return np.asarray((pools.member_of >= 0) & ~safe[pools.member_of] & ~crowd)
+
+
+def _most_reports(pools: Groups, problem: Problem, least: int) -> Floats:
+    """Each member's part of what its pool may hold, if that is left out.
+
+    Its sum is then very low or very high. Which of them must not show, and the second is rare in
+    a pool of more than a few.
+    """
+    exact = ~np.isnan(problem.reported)
+    members = np.maximum(pools.sum(exact * 1.0), _FEWEST_POOLED)[pools.member_of]
+    of_range = np.fmax(least - 1, np.where(np.isinf(problem.high), np.nan, problem.high))
+    return np.where(exact, (least - 1) * _FEWEST_POOLED / members, of_range)
+
+
+def _low_rate(cells: Groups, problem: Problem, outcome: Outcome, hidden: Bools) -> Floats:
+    """Roughly the lower end of the typical rate, in the row's period or else beside its pool."""
+    lower = pd.Series(np.fmin(outcome.rate_lower, outcome.rate))
+    in_period = lower.groupby(problem.period).transform("median").to_numpy()
+    beside = lower.mask(hidden).groupby(cells.member_of).transform("median").to_numpy()
+    return np.minimum(significant(np.fmin(in_period, beside), 1), 1)
 
 
 def _pools(problem: Problem, groupings: Sequence[str]) -> Groups:
-    cells = group_rows(problem, [*groupings, *problem.time_columns])
-    # Each change counts only the rows that it can pair, so those pool apart from the rest.
-    last = int(problem.period.max())
-    pool = cells.member_of
-    for by in [[], *([name] for name in groupings)] if last else []:
-        paired = paired_rows(problem, group_rows(problem, by), 0, last)
-        pool = np.unique(2 * pool + paired, return_inverse=True)[1]
+    pool = group_rows(problem, [*groupings, *problem.time_columns]).member_of
+    # A change counts an area that moved in its last group, so it pools apart from those that stay.
+    for by in groupings:
+        groups = regrouped(problem, group_rows(problem, [by]), int(problem.period.max()))
+        final = np.where(problem.period == 0, groups.member_of, 0)
+        pool = np.unique(pool * groups.count + final, return_inverse=True)[1]
     return Groups(pd.DataFrame(index=range(pool.max() + 1)), pool)
 
 
