@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from groud.arrays import Floats
-from groud.errors import Notice
+from groud.errors import FitError, Notice, counted
 from groud.intervals import count_interval, equal_tails, quick_tails
 from groud.linalg.threads import in_threads
 from groud.progress import Reporter, silent
@@ -122,6 +122,19 @@ class Outcome:
     # Group effects and smooths on the log scale; `at` is a level as text, or x as a number.
     effects: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=EFFECT_COLUMNS))
     parameters: Callable[[], list[Parameter]] | None = None  # makes their draws when asked
+
+    def __post_init__(self) -> None:
+        """Every method and every refit passes here, so no failure reaches the user as a blank."""
+        figures = [self.relative_rate if self.level_from == "none" else self.estimate]
+        if self.posterior is not None and self.level_from != "none":
+            figures += [self.lower, self.upper]
+        if failed := int((~np.isfinite(figures)).any(axis=0).sum()):
+            raise FitError(
+                f"The computation failed: in {failed:,} of {counted(len(self.estimate), 'row')}, "
+                "the estimate or its interval is not a number, so there is no result. Check the "
+                "input for extreme counts, exposures and rates. If it is sound, report this as a "
+                "fault of groud's."
+            )
 
 
 def summarise_draws(

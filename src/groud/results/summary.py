@@ -42,7 +42,8 @@ def summarise(
 
 def _total_lines(estimates: Estimates, total: dict[str, float]) -> list[str]:
     inexact = int(np.isnan(estimates.problem.reported).sum())
-    reported = "withheld" if math.isnan(total["reported"]) else f"{total['reported']:,.0f}"
+    blank = "withheld" if estimates.settings.suppress_below else "unknown"
+    reported = blank if math.isnan(total["reported"]) else f"{total['reported']:,.0f}"
     if inexact:
         reported += f", besides {counted(inexact, 'count')} suppressed or missing"
     if estimates.level_from == "none":
@@ -54,7 +55,7 @@ def _total_lines(estimates: Estimates, total: dict[str, float]) -> list[str]:
 
         def with_interval(value: str, lower: str, upper: str, style: str) -> str:
             if math.isnan(total[value]):
-                return "withheld"
+                return blank
             if math.isnan(total[lower]):
                 return f"{total[value]:{style}} (no interval)"
             return (
