@@ -60,6 +60,7 @@ class Study:
     notices: tuple[Notice, ...] = ()
     result: Any = field(default=None, compare=False)
     codes: dict[str, str] = field(default_factory=dict)
+    blind_below: int | None = None  # its figures owe nothing to rows that this threshold withholds
 
     def __post_init__(self) -> None:
         for name in ("table", "areas"):

@@ -1,6 +1,8 @@
 """Everything that any output shows. Writers read this and nothing else."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,6 +17,14 @@ from groud.prepare.roster import Dropped
 
 def misreporting(direction: Direction) -> str:
     return "under- and over-reporting" if direction == "both" else f"{direction}-reporting"
+
+
+def published_inputs(files: Iterable[InputFile], least: int | None) -> tuple[InputFile, ...]:
+    """Without their folders. Trial values of withheld counts could be tested against a hash."""
+    return tuple(
+        replace(file, path=Path(file.path).name, sha256="" if least else file.sha256)
+        for file in files
+    )
 
 
 @dataclass(frozen=True)

@@ -134,21 +134,42 @@ def test_a_group_of_small_counts_has_no_total():
     assert totals["left_out"].to_dict() == {"rest": 0, "tiny": 2}
 
 
-def test_messages_findings_and_studies_are_screened():
+def test_only_what_is_declared_is_published():
     result = fit([3, *LARGE])
-    result.notices = [Notice("code", "a00 has 3 cases.", without_counts="Some area is odd.")]
-    by_area = pd.DataFrame({"id": ["a00", "a01"], "estimate": [6.0, 80.0]})
-    table = pd.DataFrame({"total": [796.0], "change": [0.1]})
-    study = Study("", "", "", table, by_area, ("total", "estimate"), result=result)
-    findings = Findings(tables={"outliers": by_area})
-    publication = publish(result, findings, {"it": study}, result.settings)
-    screened = publication.studies["it"]
+    result.notices = [
+        Notice("code", "a00 has 3 cases.", without_counts="Some area is odd."),
+        Notice("new-warning", "a00 has 3 cases."),
+        Notice("new-note", "a00 has 3 cases.", "note"),
+    ]
+    result.outcome.details["new"] = 3
+    by_area = pd.DataFrame({"id": ["a00", "a01"], "estimate": [6.0, 80.0], "new": 3})
+    table = pd.DataFrame({"total": [796.0], "total_change": 0.1234, "area_change": 0.3, "new": 3})
+    study = Study("", "3 cases", "", table, by_area, ("total",), "ok", result=result)
+    findings = Findings(tables={"outliers": by_area, "new": by_area})
+    studies = {"sensitivity": study, "new": study}
+    publication = publish(result, findings, studies, result.settings)
+    screened = publication.studies["sensitivity"]
     assert publication.notices[0] == Notice("code", "Some area is odd.")
-    assert (
-        publication.findings["outliers"]["id"].tolist() == screened.areas["id"].tolist() == ["a01"]
-    )
-    assert screened.table.columns.tolist() == ["change"]
+    assert [it.code for it in publication.notices[1:]] == ["new-warning", "counts-withheld"]
+    assert "3" not in publication.notices[1].message
+    assert "new" not in {*publication.details, *publication.findings}
+    assert publication.findings["outliers"].to_dict("list") == {"id": ["a01"]}
+    assert screened.areas.to_dict("list") == {"id": ["a01"], "estimate": [80.0]}
+    assert screened.table.to_dict("list") == {"total_change": [0.12]}
+    assert publication.studies["new"].table.empty
+    assert {it.verdict for it in publication.studies.values()} == {"Its verdict, in codes: ok."}
     assert screened.result is None
+
+
+def test_a_validation_that_saw_the_withheld_counts_keeps_only_its_codes(tmp_path):
+    result = fit([3, *LARGE], suppress_below=None)
+    groud.validate(result, folds=2)
+    result.save(tmp_path)
+    fit([3, *LARGE]).save(tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Its verdict, in codes: thinning-inconclusive" in page
+    assert "run it again with --suppress-below 5" in page
+    assert not (tmp_path / "validation.csv").exists()
 
 
 @pytest.mark.parametrize(("zeros", "told"), [(1, False), (12, True)])

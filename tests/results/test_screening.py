@@ -1,7 +1,5 @@
 """Withholding keeps the findings that rest on shown counts, and no others."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,29 +74,18 @@ def test_the_break_in_massachusetts_is_named_despite_withholding(lyme, published
     assert "from 2016, where reports fall to 0.03 times" in message
 
 
-def test_an_effect_of_withheld_rows_alone_is_withheld_in_every_file(result, tmp_path):
-    lines = [
-        ("(1|office)", "large", True),
-        ("(1|office)", "small", False),
-        ("(1|id)", "fades", True),
-        ("(1|id)", "tiny", False),
-        ("(1|year)", "2021", True),
-        ("(1|id:year)", "stops:2020", True),
-        ("(1|id:year)", "stops:2021", False),
-        ("(1|unknown)", "large", False),
-        ("s(year)", 2019.5, True),
-    ]
-    effects = pd.DataFrame(lines, columns=["term", "at", "shown"])
-    shown = effects.pop("shown").tolist()
-    effects = effects.assign(part="count", estimate=0.1, lower=0.0, upper=0.2)
-    assert result.effects.empty
-    assert "effects.csv" not in [path.name for path in result.save(tmp_path)]
-    result = type(result)(result.problem, replace(result.outcome, effects=effects), Findings())
-    result.save(tmp_path, formats="parquet")
-    for saved in (
-        pd.read_csv(tmp_path / "effects.csv"),
-        pd.read_parquet(tmp_path / "effects.parquet"),
-    ):
-        for column in ("estimate", "lower", "upper"):
-            assert saved[column].notna().tolist() == shown
+@pytest.mark.parametrize("lone", ["first", "last"])
+def test_a_term_that_rests_on_withheld_rows_is_withheld(chain, published, lone):
+    table = pd.DataFrame({"id": [f"a{at:02}" for at in range(30)], "cases": [2, *range(40, 69)]})
+    table = table.assign(x=np.sin(np.arange(30)), z=[9, *np.linspace(0, 1, 29)])
+    table = table.assign(kind=[lone, *["hill", "inland"] * 14, "hill"], office=[0, *[1] * 29])
+    formula = "cases ~ x + kind + (1|office) + s(z)"
+    result = chain(table, formula, method="calibrated", draws=50, suppress_below=5)
+    publication = published(result)
+    shown = set(publication.coefficients.dropna()["term"]) - {"z"}
+    # As the reference, the lone area is in every contrast.
+    assert shown == ({"x"} if lone == "first" else {"x", "Intercept", "kind[inland]"})
+    effects = publication.effects.dropna().groupby("term")["at"]
+    assert effects.get_group("(1|office)").tolist() == ["1"]
+    assert 0.5 < effects.get_group("s(z)").max() <= 1
     assert result.effects["estimate"].notna().all()

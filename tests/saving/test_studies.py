@@ -11,7 +11,7 @@ from groud.findings import Study
 
 def studied(result, name):
     table = pd.DataFrame(
-        {"setting": ["007", "=x"], "total": [2000.0, None], "ratio": [1.0, 2.0], "ok": True}
+        {"setting": ["007", "=x"], "total": [2000.0, None], "rate": [1.0, 2.0], "ok": True}
     )
     notices = (Notice("scenario-failed", "One failed on 3 cases.", "warning", "One failed."),)
     areas = result.areas[["id", "estimate"]]
@@ -38,9 +38,18 @@ def test_studies_saved_in_turn_give_the_files_of_both_together(fit, options):
     result.studies = both
     result.save("together", **options)
     kept, together = contents("out"), contents("together")
-    assert kept.keys() == together.keys() >= {"validation.csv", "sensitivity_areas.csv"}
+    assert kept.keys() == together.keys() >= {"validation_areas.csv", "sensitivity.csv"}
     for name in kept.keys() - {"validation.parquet", "validation_areas.parquet"}:
         assert kept[name] == together[name], name
+
+
+def test_a_study_of_a_fit_with_strata_is_kept(fit, world):
+    table = pd.concat([world.areas.assign(sex=sex) for sex in "FM"])
+    result = fit(table, strata="sex", anchors=None, rate=0.5)
+    studied(result, "validation").save("out")
+    result.studies = {}
+    result.save("out")
+    assert studies() == ["validation"]
 
 
 def test_the_commands_keep_each_others_studies(run, project):

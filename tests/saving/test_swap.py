@@ -8,6 +8,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -34,10 +36,10 @@ def write(folder, files):
     return folder
 
 
-def change(folder):
+def change(folder, withholds=False):
     with swap.locked(folder), swap.staging(folder) as staged:
         write(staged, NEW)
-        swap.swap_in(folder, list(NEW), OLD.keys() - NEW.keys())
+        swap.swap_in(folder, list(NEW), OLD.keys() - NEW.keys(), withholds)
 
 
 def at_each_step(monkeypatch, act):
@@ -100,6 +102,33 @@ def test_a_kill_at_any_step_never_mixes_runs_and_is_undone(tmp_path, monkeypatch
         outcomes.append(contents(folder))
     undone = outcomes.count(OLD | MINE)
     assert undone >= 16 and outcomes[undone:] == [NEW | MINE] * (len(outcomes) - undone)
+
+
+def test_output_that_withholds_is_never_whole_beside_the_earlier_files(tmp_path, monkeypatch):
+    withholding = partial(change, withholds=True)
+    for folder in killed_copies(write(tmp_path / "out", OLD | MINE), withholding, monkeypatch):
+        left = contents(folder)
+        assert left.get("summary.json") != "new" or "old" not in left.values()
+        with swap.locked(folder):
+            pass
+        assert contents(folder) in (OLD | MINE, NEW | MINE)
+
+
+def test_ctrl_c_at_any_step_leaves_nothing_aside(tmp_path, monkeypatch):
+    for fatal in count():
+        folder, steps = write(tmp_path / str(fatal), OLD), count()
+
+        def press(steps=steps, fatal=fatal):
+            if next(steps) == fatal:
+                raise KeyboardInterrupt
+
+        with monkeypatch.context() as patched, suppress(KeyboardInterrupt):
+            at_each_step(patched, press)
+            change(folder, withholds=True)
+            break
+        assert not (folder / ".groud-save").exists()
+        assert {name: it for name, it in contents(folder).items() if it} in (OLD, NEW)
+    assert fatal > 16
 
 
 def test_a_kill_while_undoing_is_undone_too(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from groud.batching.fitting import Shared
 from groud.batching.groups import Group
 from groud.io.table import Table
 from groud.saving.run_file import SOURCE_OPTIONS
-from groud.version import MODEL_VERSION
+from groud.version import MODEL_VERSION, __version__
 
 _WITHOUT_EFFECT = {*SOURCE_OPTIONS, "formats", "figures", "label"}
 
@@ -29,6 +29,8 @@ def shared_fingerprint(shared: Shared) -> str:
         and item.name not in _WITHOUT_EFFECT
     }
     parts: list[Any] = [chosen]
+    if shared.settings.suppress_below:  # another release may have withheld less
+        parts.append(__version__)
     if (standard := shared.settings.standard) is not None:
         parts.append(_table(standard) if isinstance(standard, Table) else standard)
     if graph := shared.graph:

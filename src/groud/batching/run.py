@@ -21,6 +21,7 @@ from groud.io.table import fold
 from groud.jobs.run import Finished, Job, run_jobs
 from groud.jobs.state import State
 from groud.progress import progress_bar
+from groud.results.screening import without_counts
 from groud.saving.folder import STATE
 from groud.saving.swap import locked
 from groud.settings import Settings
@@ -94,7 +95,7 @@ def _fit_groups(settings: Settings, options: BatchOptions, folder: Path | None) 
         raise _all_failed(finished)
     notices = [*dict.fromkeys(split.notices), *outdated, *_about_batch(settings, records)]
     if settings.suppress_below:
-        notices = [Notice(it.code, it.without_counts or it.message, it.level) for it in notices]
+        notices = [said for it in notices if (said := without_counts(it))]
     return Batch(
         by=split.by,
         tables=gather_tables(split, records, notices),

@@ -11,6 +11,7 @@ from groud.errors import Notice
 from groud.io.tables import split_sheet
 from groud.io.writing import write_csv, write_text
 from groud.jobs.state import State
+from groud.publication import published_inputs
 from groud.saving.folder import STATE, SUMMARY, check_ahead, exposed_inputs, replace_run
 from groud.saving.run_file import SOURCE_OPTIONS, run_text, sources_of
 from groud.saving.swap import staging
@@ -45,11 +46,15 @@ def save_batch(batch: Gathered, folder: Path) -> tuple[list[Path], list[Notice]]
 
             write_workbook(tables, staged / "areas.xlsx")
         _write_run(batch, staged, folder)
-        # What other runs left in the state may hold counts that this one withholds.
+        # What other runs left in the state may hold counts that this one withholds, and trial
+        # values can be tested against a fingerprint. So only an unfinished batch keeps its own.
         prunes = batch.fingerprints or settings.suppress_below
-        state = State(folder / STATE).other_than(batch.fingerprints) if prunes else []
+        kept = {} if settings.suppress_below and not batch.reasons else batch.fingerprints
+        state = State(folder / STATE).other_than(kept) if prunes else []
         summary_of = partial(_summary, batch, failures.to_numpy().tolist())
-        paths = replace_run(folder, staged, inputs, summary_of, state)
+        paths = replace_run(
+            folder, staged, inputs, summary_of, state, bool(settings.suppress_below)
+        )
     return paths, exposed_inputs(folder, inputs, settings.suppress_below)
 
 
@@ -93,7 +98,7 @@ def _summary(batch: Gathered, failures: list[list[str]], files: list[str]) -> st
             if level == "warning"
         ],
         "versions": {"groud": __version__},
-        "inputs": [{**asdict(file), "path": Path(file.path).name} for file in batch.inputs],
+        "inputs": [*map(asdict, published_inputs(batch.inputs, batch.settings.suppress_below))],
         "files": sorted(files),
     }
     return json.dumps(summary, indent=2) + "\n"

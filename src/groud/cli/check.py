@@ -1,5 +1,6 @@
 """`groud check`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from groud.cli.flags import Config, Data, FitFlags, Formula, settings_from, usual
@@ -27,6 +28,16 @@ def command(
     from groud.prepare.inspection import inspect_inputs
 
     inspection = inspect_inputs(settings)
+    if settings.suppress_below:
+        from groud.results.declared import INSPECTED
+        from groud.results.screening import without_counts
+
+        lines = tuple(
+            (heading, text if heading in INSPECTED else "withheld by --suppress-below")
+            for heading, text in inspection.understood
+        )
+        said = map(without_counts, inspection.notices)
+        inspection = replace(inspection, understood=lines, notices=tuple(filter(None, said)))
     if inspection.understood:
         print(inspection.summary(messages=False), flush=True)
     show_notices(inspection.notices)

@@ -32,6 +32,6 @@ def run_and_save(
     show_notices(public.notices)
     if out is not None:
         show_notices(save_fit(public, result, result.findings, {}, result.settings, out)[1])
-    print(summarise(result, warnings=False, total=public.total))
+    print(summarise(result, warnings=False, public=public))
     say(f"Wrote the results to {out}" if out else "Nothing was saved: add --out DIR.")
     return 0 if result.converged else 1

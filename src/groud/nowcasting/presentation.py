@@ -70,7 +70,7 @@ class Account:
         return [
             ("Dates", f"{periods[0]} to {periods[-1]}, as reported by {iso(self.timeline.as_of)}"),
             (self._lately.capitalize(), self._headline(recent, opening="About")),
-            ("Delays", f"{self._typical_delay()} {self._beyond()}"),
+            ("Delays", self._delays(settings.suppress_below)),
         ]
 
     def present(self, publication: Publication) -> Publication:
@@ -95,7 +95,7 @@ class Account:
             headline=self._headline(recent, opening=f"The {self._lately} will come to about"),
             methods=self._methods(publication),
             key_figures=self._key_figures(recent),
-            remarks=(("Delays", f"{self._typical_delay()} {self._beyond()}"), *self._rises(trends)),
+            remarks=(("Delays", self._delays(least)), *self._rises(trends)),
             area_values=(
                 AreaValues(
                     "Completeness",
@@ -200,8 +200,10 @@ class Account:
             f"now reported {within(0.5)}, and 90% {within(0.9)}."
         )
 
-    def _beyond(self) -> str:
-        return beyond_in_words(self.timeline.length(self.max_delay), self.beyond)
+    def _delays(self, least: int | None) -> str:
+        """The share beyond `max_delay` is a ratio of counts, so withholding leaves it out."""
+        beyond = beyond_in_words(self.timeline.length(self.max_delay), self.beyond)
+        return self._typical_delay() + f" {beyond}" * (least is None)
 
     def _delay_section(self, publication: Publication) -> Section:
         delays, unit = self.delays, self.timeline.period

@@ -2,9 +2,7 @@
 
 import platform
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +11,7 @@ from groud.arrays import Bools
 from groud.findings import Findings, Study
 from groud.prepare.problem import Problem
 from groud.prepare.roster import names_in
-from groud.publication import Places, Publication, Rows
+from groud.publication import Places, Publication, Rows, published_inputs
 from groud.results.changes import published_changes
 from groud.results.estimates import Estimates, checked_heads
 from groud.results.groups import find_column
@@ -21,15 +19,17 @@ from groud.results.incomplete import PublishedTallies
 from groud.results.keeping import screen_kept, with_kept
 from groud.results.screening import (
     explain,
+    only_declared,
     repeat_checks,
     screen_checks,
+    screen_coefficients,
     screen_effects,
     screen_findings,
     screen_notices,
-    screen_study,
 )
+from groud.results.study_screening import screen_study
 from groud.results.sums import published_groupings, published_sums
-from groud.results.tallies import VALUE_COLUMNS, rate_columns
+from groud.results.tallies import rate_columns
 from groud.results.withholding import pooled_measures, withhold
 from groud.settings import Settings
 from groud.version import __version__
@@ -52,7 +52,7 @@ def publish(
         for ends in (outcome.relative_lower, outcome.relative_upper)
     )
     areas = estimates.fresh_areas().assign(relative_rate=outcome.relative_rate / sums.typical)
-    areas.loc[rule.hidden, list(VALUE_COLUMNS)] = np.nan
+    areas.loc[rule.hidden, areas.columns.drop(problem.keys)] = np.nan
     if heads:
         counts = areas[["estimate", "lower", "upper"]].to_numpy()
         areas[list(rate_columns(["incidence"]))] = counts * (heads.per / heads.exposure)[:, None]
@@ -99,11 +99,11 @@ def publish(
         per=heads.per if heads else None,
         standard=heads.standard.name if heads and heads.standard else None,
         changes=changes,
-        coefficients=outcome.coefficients,
+        coefficients=screen_coefficients(outcome.coefficients, problem, rule),
         effects=screen_effects(outcome.effects, problem, rule),
         checks=screen_checks(findings.checks, rule),
         findings=found,
-        studies={name: screen_study(study, problem, rule) for name, study in studies.items()},
+        studies={name: screen_study(name, it, problem, rule) for name, it in studies.items()},
         notices=(
             *screen_notices(estimates.notices, problem, rule, found.get("breaks"), repeated),
             *explain(problem, rule),
@@ -118,9 +118,9 @@ def publish(
             "Python": platform.python_version(),
             **{name: version(name.lower()) for name in ("NumPy", "SciPy", "pandas")},
         },
-        inputs=tuple(replace(file, path=Path(file.path).name) for file in problem.inputs),
+        inputs=published_inputs(problem.inputs, settings.suppress_below),
     )
-    return estimates.present(publication)
+    return only_declared(estimates.present(publication), problem.keys)
 
 
 def _audited(problem: Problem) -> Bools:

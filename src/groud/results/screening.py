@@ -1,6 +1,7 @@
-"""Messages, diagnostics, effects and studies without what they would tell of withheld counts."""
+"""Messages, diagnostics and coefficients without what they would tell of withheld counts."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,20 +13,32 @@ from groud.diagnostics.break_words import describe_breaks
 from groud.diagnostics.check import Check
 from groud.diagnostics.run import GROUP_AND_PERIOD_CODES, group_and_period_checks
 from groud.errors import Notice, counted, name_some, note
-from groud.findings import Findings, Study
-from groud.io.cells import as_text
-from groud.io.table import fold
-from groud.outcome import grouping_of
+from groud.findings import CHECK_COLUMNS, Findings
 from groud.prepare.problem import Problem
+from groud.publication import Publication
 from groud.report.numbers import significant
+from groud.results import declared
 from groud.results.incomplete import MOST_LACKING
-from groud.results.withholding import Withholding
+from groud.results.withholding import Withholding, censored
 
-# That some count is zero says too much when only a few rows could be meant.
-_ABOUT_ZEROS = ("zero-counts", "predictive-zeros")
-_CROWD = 10
+_CROWD = 10  # withheld rows, from which messages may say that some count is zero
 # Shown counts outweigh withheld ones when they are this many times what those could be.
 _OUTWEIGHS = 10
+_MOST_WEIGHT = 0.25  # of one withheld row, in the variance of a published coefficient
+_IN_FULL = "A run without --suppress-below gives the details."
+
+
+def without_counts(notice: Notice) -> Notice | None:
+    """What may be said of it. Of one that is not declared, only a warning's code may."""
+    if notice.without_counts or notice.code in declared.NOTICES:
+        message = notice.without_counts or notice.message
+    elif notice.code in declared.RESTATED:
+        message = f"{declared.RESTATED[notice.code]} {_IN_FULL}"
+    elif notice.level == "warning":
+        message = f"This warning is withheld, since it may tell of a small count. {_IN_FULL}"
+    else:
+        return None
+    return Notice(notice.code, message, notice.level)
 
 
 def screen_notices(
@@ -39,8 +52,9 @@ def screen_notices(
     if rule.least is None:
         return tuple(notices)
 
-    def restated(notice: Notice) -> str:
-        message = notice.without_counts or notice.message
+    def restated(notice: Notice, message: str) -> str:
+        if notice.code in declared.RESTATED and not rule.hidden.any():
+            return notice.without_counts or notice.message
         if notice.code == "reporting-break":
             named = breaks is not None and len(breaks)
             return f"{describe_breaks(problem, breaks)} {message}" if named else message
@@ -51,13 +65,13 @@ def screen_notices(
         if not notice.areas:
             return message
         rows = problem.first_rows(notice.areas)
-        names = problem.area_names(rows[_on_show(problem, rule)[problem.node[rows]]])
+        names = problem.area_names(rows[on_show(problem, rule)[problem.node[rows]]])
         return f"{message} Among the areas on show: {name_some(names)}." if names else message
 
     return tuple(
-        Notice(notice.code, restated(notice), notice.level)
+        replace(said, message=restated(notice, said.message))
         for notice in notices
-        if notice.code not in _telling_codes(rule)
+        if (said := without_counts(notice)) and notice.code not in _telling_codes(rule)
     )
 
 
@@ -66,11 +80,9 @@ def repeat_checks(findings: Findings, problem: Problem, rule: Withholding) -> li
     codes = {notice.code for notice in findings.notices}.intersection(GROUP_AND_PERIOD_CODES)
     if not codes or rule.least is None or not rule.hidden.any():
         return []
-    low = np.where(rule.hidden & ~np.isnan(problem.low), 0, problem.low)
-    high = np.where(rule.hidden & ~np.isnan(problem.low), rule.least - 1, problem.high)
-    public = replace(problem, low=low, high=high)
+    public = censored(problem, rule.hidden, rule.least)
     rows = counted_rows(public)
-    if not low[rows].any():
+    if not public.low[rows].any():
         return []
     checks = group_and_period_checks(public, rows, from_covariates(public, rows))
     return [check for check in checks if check and check.flagged and check.code in codes]
@@ -93,11 +105,11 @@ def screen_findings(
         nodes = problem.node[problem.first_rows(table[problem.id_column])]
         mixed = np.isin(nodes, problem.node[rule.hidden])
         figures = {column: table[column].mask(mixed) for column in table.select_dtypes(float)}
-        screened[name] = table.assign(**figures)[_on_show(problem, rule)[nodes]]
+        screened[name] = table.assign(**figures)[on_show(problem, rule)[nodes]]
     return screened
 
 
-def _on_show(problem: Problem, rule: Withholding) -> Bools:
+def on_show(problem: Problem, rule: Withholding) -> Bools:
     """By node: the area has no withheld count, or none that could matter beside its others."""
     shown = np.bincount(problem.node, np.where(rule.hidden, 0, np.nan_to_num(problem.low)))
     return np.asarray(
@@ -126,25 +138,46 @@ def _screen_breaks(table: pd.DataFrame, problem: Problem, rule: Withholding) -> 
     return screened[evident]
 
 
+def screen_coefficients(table: pd.DataFrame, problem: Problem, rule: Withholding) -> pd.DataFrame:
+    """A term keeps its numbers if the shown rows can give it, and no withheld one dominates it.
+
+    The paper method's are least squares on the logs of the estimates, and can be solved for one.
+    """
+    if not rule.hidden.any() or table.empty:
+        return table
+    terms: list[str] = []
+    if problem.settings.method != "paper":
+        designs = (problem.design, problem.reporting)
+        columns = {name: it.matrix[:, at] for it in designs for at, name in enumerate(it.names)}
+        matrix = np.column_stack([*columns.values()])
+        matrix = matrix / np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
+        of_all, of_shown = (
+            np.linalg.inv(rows.T @ rows + 1e-12 * np.eye(len(columns)))
+            for rows in (matrix, matrix[~rule.hidden])
+        )
+        weights = (matrix @ of_all) ** 2
+        spread = weights[rule.hidden].max(axis=0) <= _MOST_WEIGHT * weights.sum(axis=0)
+        estimable = of_shown.diagonal() < 1e4 * of_all.diagonal()
+        terms = [name for name, kept in zip(columns, spread & estimable, strict=True) if kept]
+    return _blank_except(table, table["term"].isin(terms).to_numpy(), ["part", "term"])
+
+
 def screen_effects(effects: pd.DataFrame, problem: Problem, rule: Withholding) -> pd.DataFrame:
-    """A level keeps its numbers only if it is found on some row that is shown."""
-    screened = effects.copy()
-    spellings = {fold(column): column for column in problem.table}
-    for term in effects["term"].unique() if rule.hidden.any() else ():
-        if (grouping := grouping_of(term)) is None:
-            continue
-        names = [grouping] if grouping in problem.table else grouping.split(":")
-        columns = [spellings.get(fold(name.strip("` "))) for name in names]
-        levels: set[str] = set()
-        if None not in columns:
-            shown = problem.table.loc[~rule.hidden, columns].drop_duplicates()
-            cells = (as_text(shown.iloc[:, at]) for at in range(len(columns)))
-            levels = {":".join(parts) for parts in zip(*cells, strict=True)}
-        if columns == [problem.time_column]:  # the table has the user's spelling of each period
-            levels |= {problem.periods[at] for at in np.unique(problem.period[~rule.hidden])}
-        lines = (effects["term"] == term) & ~effects["at"].astype(str).isin(levels)
-        screened.loc[lines, ["estimate", "lower", "upper"]] = np.nan
-    return screened
+    """A level keeps its numbers if a shown row has it, and a smooth as far as shown rows reach."""
+    if not rule.hidden.any():
+        return effects
+    kept = np.zeros(len(effects), dtype=bool)
+    for column in (*problem.design.effects, *problem.reporting.effects):
+        lines, shown = (effects["term"] == column.name).to_numpy(), column.values[~rule.hidden]
+        if column.levels is not None:
+            kept[lines] = effects["at"][lines].isin(np.array(column.levels)[np.unique(shown)])
+        elif len(shown):
+            kept[lines] = effects["at"][lines].astype(float).between(shown.min(), shown.max())
+    return _blank_except(effects, kept, ["part", "term", "at"])
+
+
+def _blank_except(table: pd.DataFrame, lines: Bools, keys: list[str]) -> pd.DataFrame:
+    return table.assign(**{name: table[name].where(lines) for name in table.columns.drop(keys)})
 
 
 def screen_checks(checks: pd.DataFrame, rule: Withholding) -> pd.DataFrame:
@@ -152,29 +185,42 @@ def screen_checks(checks: pd.DataFrame, rule: Withholding) -> pd.DataFrame:
     if not rule.hidden.any():
         return checks
     kept = checks[~checks["code"].isin(_telling_codes(rule))].reset_index(drop=True)
-    return kept.assign(statistic=np.nan, p_value=np.nan)
+    restated = kept["code"].map(declared.RESTATED).where(kept["flagged"].astype(bool))
+    message = kept["message"].where(kept["code"].isin(declared.NOTICES), restated.fillna(""))
+    figures = {"statistic": np.nan, "p_value": np.nan, "message": message}
+    return kept[["code", "check", "flagged"]].assign(**figures)[[*CHECK_COLUMNS]]
 
 
-def screen_study(study: Study, problem: Problem, rule: Withholding) -> Study:
-    table, areas = study.table, study.areas
-    if rule.left_out.any():  # a grand total here, less the published one, is the rows left out
-        table = table.drop(columns=list(study.count_columns), errors="ignore")
-    if problem.id_column in table and rule.hidden.any():  # a plan: its areas stay, without figures
-        shown = np.asarray(problem.graph.ids)[_on_show(problem, rule)]
-        figures = table.select_dtypes(float)
-        table = table.assign(**figures.where(table[problem.id_column].isin(shown), axis=0))
-    if areas is not None:
-        areas = areas[~_about_hidden_rows(areas, problem, rule)]
-    notices = screen_notices(study.notices, problem, rule)
-    return replace(study, table=table, areas=areas, notices=notices, result=None)
+def only_declared(publication: Publication, keys: list[str]) -> Publication:
+    """Without the details, tables and columns that a method or a command added undeclared."""
+    if publication.suppress_below is None:
+        return publication
+
+    def tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        return {
+            name: with_columns(table, {*keys, *declared.TABLES[name]})
+            for name, table in named.items()
+            if name in declared.TABLES
+        }
+
+    def is_declared(table: pd.DataFrame) -> bool:
+        return any({*table} <= columns for columns in declared.TABLES.values())
+
+    if own := publication.own:
+        sections = tuple(
+            replace(
+                it, tables={name: table for name, table in it.tables.items() if is_declared(table)}
+            )
+            for it in own.sections
+        )
+        own = replace(own, tables=tables(own.tables), sections=sections)
+    details = {key: it for key, it in publication.details.items() if key in declared.DETAILS}
+    return replace(publication, own=own, details=details, findings=tables(publication.findings))
 
 
-def _about_hidden_rows(table: pd.DataFrame, problem: Problem, rule: Withholding) -> Bools:
-    keys = [key for key in problem.keys if key in table.columns]
-    if problem.id_column not in keys or not rule.hidden.any():
-        return np.zeros(len(table), dtype=bool)
-    hidden = pd.MultiIndex.from_frame(problem.table.loc[rule.hidden, keys].astype(str))
-    return np.asarray(pd.MultiIndex.from_frame(table[keys].astype(str)).isin(hidden))
+def with_columns(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """A column whose name was taken has a number after it."""
+    return table[[it for it in table if it in names or re.sub(r"_\d+$", "", str(it)) in names]]
 
 
 def explain(problem: Problem, rule: Withholding) -> list[Notice]:
@@ -194,5 +240,5 @@ def explain(problem: Problem, rule: Withholding) -> list[Notice]:
     return [note("counts-withheld", message)]
 
 
-def _telling_codes(rule: Withholding) -> tuple[str, ...]:
-    return _ABOUT_ZEROS if rule.hidden.sum() < _CROWD else ()
+def _telling_codes(rule: Withholding) -> frozenset[str]:
+    return declared.ABOUT_ZEROS if rule.hidden.sum() < _CROWD else frozenset()

@@ -3,18 +3,20 @@
 import math
 import textwrap
 
-import numpy as np
+import pandas as pd
 
 from groud.errors import counted
-from groud.publication import misreporting
+from groud.publication import Publication, misreporting
 from groud.results.estimates import Estimates
 
 
 def summarise(
-    estimates: Estimates, *, warnings: bool = True, total: dict[str, float] | None = None
+    estimates: Estimates, *, warnings: bool = True, public: Publication | None = None
 ) -> str:
-    """`total` replaces the true one where small counts are withheld."""
-    total = total or estimates.totals().iloc[0].to_dict()
+    """With `public`, the figures are its own, which withhold small counts."""
+    total = public.total if public else estimates.totals().iloc[0].to_dict()
+    shown = ~public.rows.withheld if public else slice(None)
+    areas = (public.areas if public else estimates.fresh_areas())[shown]
     problem, sources = estimates.problem, estimates.outcome.sources
     size = counted(len(problem.graph.ids), "area")
     if problem.periods:
@@ -24,7 +26,7 @@ def summarise(
     method = f", {estimates.method} method" * (estimates.settings.command == "fit")
     subject = estimates.topic or misreporting(estimates.direction)
     lines = [f"{subject.capitalize()} in {size}{method}"]
-    lines += ["", *_total_lines(estimates, total), ""]
+    lines += ["", *_total_lines(estimates, total, areas), ""]
     if not estimates.converged:
         lines += ["The fit did not converge. Do not publish these numbers.", ""]
     for heading, sentence in [
@@ -40,14 +42,14 @@ def summarise(
     return "\n".join(lines)
 
 
-def _total_lines(estimates: Estimates, total: dict[str, float]) -> list[str]:
-    inexact = int(np.isnan(estimates.problem.reported).sum())
+def _total_lines(estimates: Estimates, total: dict[str, float], areas: pd.DataFrame) -> list[str]:
+    inexact = int(areas["reported"].isna().sum())
     blank = "withheld" if estimates.settings.suppress_below else "unknown"
     reported = blank if math.isnan(total["reported"]) else f"{total['reported']:,.0f}"
     if inexact:
         reported += f", besides {counted(inexact, 'count')} suppressed or missing"
     if estimates.level_from == "none":
-        relative = estimates.outcome.relative_rate
+        relative = areas["relative_rate"]
         span = f"{relative.min():.2f} to {relative.max():.2f} times the typical area's"
         rows = [("Corrected", "unknown"), ("Relative rates", span)]
     else:

@@ -7,7 +7,7 @@ arithmetic on totals can isolate less than a pool.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,17 @@ class Withholding:
 
 def hidden_rows(estimates: Estimates, least: int | None) -> Bools:
     return np.asarray(_smallest(estimates) < (least or -np.inf))
+
+
+def censored(problem: Problem, hidden: Bools, least: int) -> Problem:
+    """As a reader knows it: a withheld count is a range from 0, or unknown if it is not small."""
+    unknown = np.where(problem.low < least, 0, np.nan)
+    top = np.where(problem.low < problem.high, np.maximum(problem.high, least - 1), least - 1)
+    low, high = (
+        np.where(hidden, unknown, problem.low),
+        np.where(hidden, unknown + top, problem.high),
+    )
+    return replace(problem, low=low, high=high)
 
 
 def _smallest(estimates: Estimates) -> Floats:

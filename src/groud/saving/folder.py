@@ -51,6 +51,7 @@ def replace_run(
     inputs: Collection[Path],
     summary_of: Callable[[list[str]], str],
     outdated: Iterable[Path],
+    withholds: bool,
 ) -> list[Path]:
     """Put the staged files, and a summary that lists them, in place of the earlier run's.
 
@@ -69,7 +70,7 @@ def replace_run(
     for litter in [*folder.glob(".groud-????????"), *folder.glob(f"{STATE}/.groud[-.]????????")]:
         if litter.is_dir() and not litter.is_symlink():
             shutil.rmtree(litter)
-    swap_in(folder, names, earlier - in_use)
+    swap_in(folder, names, earlier - in_use, withholds)
     return [folder / name for name in names]
 
 

@@ -96,7 +96,8 @@ def run_text(
                 "option": file.option,
                 "path": _relative(file.path, folder),
                 "original": file.path,
-                "sha256": file.sha256,
+                # Trial values of withheld counts could be tested against it.
+                "sha256": "" if keywords.get("suppress_below") else file.sha256,
             }
             for file in inputs
         ],
@@ -237,7 +238,7 @@ def _find_input(
         notices.append(note("input-moved", message))
     for file in recorded if itself else []:
         # A shapefile's attributes and projection are files of their own, with the same stem.
-        if Path(file["path"]).with_suffix("") == written.with_suffix(""):
+        if file["sha256"] and Path(file["path"]).with_suffix("") == written.with_suffix(""):
             part = path.with_name(Path(file["path"]).name)
             if not part.is_file() or sha256(part) != file["sha256"]:
                 message = f"{part.name} has changed since the run that is being repeated."

@@ -62,8 +62,9 @@ def save(
         if settings.save_draws:
             write_draws(problem, outcome, staged / DRAWS)
         # An earlier batch's state may hold counts that this run withholds.
-        state = State(folder / STATE).other_than({}) if settings.suppress_below else []
-        paths = replace_run(folder, staged, inputs, partial(summary_text, publication), state)
+        withholds, summary_of = bool(settings.suppress_below), partial(summary_text, publication)
+        state = State(folder / STATE).other_than({}) if withholds else []
+        paths = replace_run(folder, staged, inputs, summary_of, state, withholds)
     return paths, notices + exposed_inputs(folder, inputs, settings.suppress_below)
 
 

@@ -56,6 +56,11 @@ def _dropped(folder: Path, names: list[str], why: str) -> Notice:
     return Notice("studies-removed", f"{message} Run each study again for this fit.")
 
 
+def _keys(publication: Publication) -> list[str]:
+    columns = [publication.id_column, publication.time_column, *publication.strata_columns]
+    return [column for column in columns if column]
+
+
 def _is_same_fit(folder: Path, summary: dict[str, Any], publication: Publication) -> bool:
     options = ("method", "direction", "confidence", "model", "anchors", "periods", "level_from")
     if any(summary.get(key) != plain(getattr(publication, key)) for key in options):
@@ -63,7 +68,7 @@ def _is_same_fit(folder: Path, summary: dict[str, Any], publication: Publication
     if publication.method != "paper" and summary.get("model_version") != MODEL_VERSION:
         return False
     now = publication.areas
-    keys = [column for column in (publication.id_column, publication.time_column) if column]
+    keys = _keys(publication)
     kinds = dict.fromkeys(keys, "text") | dict.fromkeys([*_NUMBERS, "relative_rate"], "float")
     try:
         before = _read_table(folder / "areas.csv", kinds)
@@ -85,10 +90,8 @@ def _read_study(
 ) -> Study:
     # The first release stored only the code, the verdict and the method.
     entry = {"title": name.capitalize(), **summary["studies"][name]}
-    if "count_columns" not in entry and publication.left_out:
-        raise ValueError("Its counts cannot be told from its other numbers, to withhold them.")
     files = {"table": f"{name}.csv", "areas": f"{name}_areas.csv"}
-    keys = dict.fromkeys([publication.id_column, publication.time_column or ""], "text")
+    keys = dict.fromkeys(_keys(publication), "text")
     listed = {part: keys for part, file in files.items() if file in summary["files"]}
     for part, kinds in entry.get("columns", listed).items():
         if files[part] not in summary["files"]:

@@ -3,6 +3,9 @@
 The new files are written aside, and then a plan that names every move. All old files leave before
 a new one arrives, so the folder never holds files of two runs. Deleting the plan completes the
 change. Whoever holds the lock and finds a plan moves everything back.
+
+Output that withholds counts must never look whole while the old files lie aside. So its first file
+arrives only after they are deleted, and from then on the change is finished instead of undone.
 """
 
 import json
@@ -20,6 +23,7 @@ from groud.io.writing import naming_folder, refuse_file_as_folder
 
 _LOCK = ".groud-lock"
 _WORK = ".groud-save"
+_LAST = "last.json"
 _WAIT_SECONDS = 60
 _OWN_NAME = re.compile(r"(inputs/)?\w[\w-]*\.(csv|json|toml|html|gpkg|parquet|xlsx|png|svg|pdf)")
 
@@ -74,10 +78,16 @@ def staging(folder: Path) -> Iterator[Path]:
             (folder / _WORK / "new").mkdir(parents=True)
             yield folder / _WORK / "new"
         finally:
-            _tidy(folder)
+            try:
+                _tidy(folder)
+            except KeyboardInterrupt:  # what is aside may hold counts that the output withholds
+                _tidy(folder)
+                raise
 
 
-def swap_in(folder: Path, names: Sequence[str], stale: Iterable[str]) -> None:
+def swap_in(
+    folder: Path, names: Sequence[str], stale: Iterable[str], withholds: bool = False
+) -> None:
     """Move the staged `names` in, and `stale` out.
 
     The first name leaves first and arrives last, so it vouches for the others.
@@ -90,9 +100,12 @@ def swap_in(folder: Path, names: Sequence[str], stale: Iterable[str]) -> None:
             os.fsync(file.fileno())
     for name in leaving:
         _move(folder / name, work / "old" / name)
-    for name in reversed(names):
+    for name in reversed(names[withholds:]):
         _move(work / "new" / name, folder / name)
-    (work / "plan.json").unlink()
+    if withholds:
+        (work / "plan.json").replace(work / _LAST)
+    else:
+        (work / "plan.json").unlink()
     _remove_emptied(folder, leaving)
 
 
@@ -103,7 +116,12 @@ def _tidy(folder: Path) -> None:
         return
     if work.is_symlink() or any(path.is_symlink() and path.is_dir() for path in work.rglob("*")):
         raise InputError(f"{work} holds a link to another folder, so it is not groud's. Remove it.")
-    new, old = _read_plan(folder)
+    for name in _read_plan(folder, _LAST)[0][:1]:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(work / "old")
+        if (work / "new" / name).exists() and not (folder / name).exists():
+            _move(work / "new" / name, folder / name)
+    new, old = _read_plan(folder, "plan.json")
     for name in new:
         if not (work / "new" / name).exists() and (folder / name).exists():
             _move(folder / name, work / "new" / name)
@@ -120,9 +138,9 @@ def _tidy(folder: Path) -> None:
     _remove_emptied(folder, new)
 
 
-def _read_plan(folder: Path) -> tuple[list[str], list[str]]:
+def _read_plan(folder: Path, file: str) -> tuple[list[str], list[str]]:
     try:
-        plan = json.loads((folder / _WORK / "plan.json").read_bytes())
+        plan = json.loads((folder / _WORK / file).read_bytes())
         return own_names(folder, plan["new"]), own_names(folder, plan["old"])
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return [], []  # nothing moves before the plan is whole

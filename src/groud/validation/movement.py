@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Floats
+from groud.arrays import Bools, Floats
 from groud.results.result import Result
 
 _DRAW_NOISE = 0.02  # rates that differ by less have no order to compare
@@ -23,19 +23,24 @@ class Answer:
     converged: bool
 
     @classmethod
-    def of(cls, result: Result, *, with_level: bool) -> "Answer":
-        """Without a level, `counts` share out the reported total by the relative rates."""
+    def of(cls, result: Result, rows: Bools, *, with_level: bool) -> "Answer":
+        """Without a level, `counts` share out the reports of `rows` by the relative rates."""
         found, exposure = result.outcome, result.problem.exposure
-        counts = found.estimate
+        counts, filled, relative = (
+            found.estimate[rows],
+            found.filled[rows],
+            found.relative_rate[rows],
+        )
         if not with_level:
-            counts = found.filled / found.relative_rate
-            counts = counts * found.filled.sum() / counts.sum()
+            counts = filled / relative
+            counts = counts * filled.sum() / counts.sum()
         total = result.totals().iloc[0].rename({"estimate": "total"})
         per_head = counts
         if exposure is not None:
+            exposure = exposure[rows]
             per_head = np.divide(counts, exposure, out=np.zeros(len(counts)), where=exposure > 0)
-        rates_differ = np.log(found.relative_rate).std() > _DRAW_NOISE
-        badness = found.relative_rate * (1 if result.direction == "over" else -1)
+        rates_differ = np.log(relative).std() > _DRAW_NOISE
+        badness = relative * (1 if result.direction == "over" else -1)
         return cls(
             {name: float(total[name]) for name in ("total", "lower", "upper", "rate")},
             counts,

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from groud.arrays import Bools
 from groud.errors import FitError, InputError, Notice, emit, note
 from groud.findings import Study
 from groud.jobs.run import Job
 from groud.results.result import Result
+from groud.results.withholding import hidden_rows
 from groud.settings.studies import SensitivityOptions
 from groud.study_words import scenario_name
 from groud.validation.movement import Answer, relative_change
@@ -53,11 +55,13 @@ def sensitivity(
 
 
 def sensitivity_of(result: Result, options: SensitivityOptions) -> Study:
-    if not result.outcome.filled.any():
-        raise InputError("Every count is 0, so there are no areas to compare or rank.")
+    least = result.settings.suppress_below
+    shown = ~hidden_rows(result, least)  # a withheld row's move or rank would tell of its count
+    if not result.outcome.filled[shown].any():
+        raise InputError("Every count is 0 or withheld, so there are no areas to compare or rank.")
     with_level = result.level_from != "none"
-    base = Answer.of(result, with_level=with_level)
-    tried, notices = _try_scenarios(result, options, with_level)
+    base = Answer.of(result, shown, with_level=with_level)
+    tried, notices = _try_scenarios(result, options, shown, with_level)
     table = pd.DataFrame(
         {"assumption": scenario.assumption, "setting": scenario.setting + " *" * scenario.yardstick}
         | answer.total
@@ -74,21 +78,22 @@ def sensitivity_of(result: Result, options: SensitivityOptions) -> Study:
         verdict=joined(verdicts),
         method=_method(result),
         table=table,
-        areas=_areas(result, base, plausible),
+        areas=_areas(result, shown, base, plausible),
         count_columns=("total", "lower", "upper", "estimate", "least", "greatest"),
         code=counts.code,
         notices=(*notices, *warnings_of(verdicts)),
         result=result,
         codes={"rates": rates.code},
+        blind_below=least,
     )
     return study
 
 
 def _try_scenarios(
-    result: Result, options: SensitivityOptions, with_level: bool
+    result: Result, options: SensitivityOptions, shown: Bools, with_level: bool
 ) -> tuple[list[tuple[Scenario, Answer]], list[Notice]]:
     scenarios, graphs = list_scenarios(result, options)
-    jobs = [Job(str(at), (scenario, with_level)) for at, scenario in enumerate(scenarios)]
+    jobs = [Job(str(at), (scenario, shown, with_level)) for at, scenario in enumerate(scenarios)]
     subject = Subject(result.problem, graphs)
     finished = run_variants(_answer, jobs, subject, options, "Trying assumptions")
     tried, notices = [], []
@@ -108,21 +113,22 @@ def _try_scenarios(
     return tried, notices
 
 
-def _answer(subject: Subject, job: tuple[Scenario, bool]) -> Answer:
-    scenario, with_level = job
+def _answer(subject: Subject, job: tuple[Scenario, Bools, bool]) -> Answer:
+    scenario, shown, with_level = job
     result = subject.fit(scenario.variant, subject.problem.anchors, **scenario.changes)
-    return Answer.of(result, with_level=with_level)
+    return Answer.of(result, shown, with_level=with_level)
 
 
-def _areas(result: Result, base: Answer, tried: list[tuple[Scenario, Answer]]) -> pd.DataFrame:
+def _areas(
+    result: Result, shown: Bools, base: Answer, tried: list[tuple[Scenario, Answer]]
+) -> pd.DataFrame:
     counts = np.array([answer.counts for _, answer in tried])
     ranks = np.array([base.ranks, *(answer.ranks for _, answer in tried)])
     changes = relative_change(counts, base.counts)
     assumptions = np.array([scenario.assumption for scenario, _ in tried])
     level = np.nan if result.level_from == "none" else 1.0
-    # Moves and not ranks: a gap in the ranks would place a withheld count between two known ones.
     return (
-        result.problem.table[result.problem.keys]
+        result.problem.table.loc[shown, result.problem.keys]
         .reset_index(drop=True)
         .assign(
             estimate=level * base.counts,

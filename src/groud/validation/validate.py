@@ -3,13 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from groud.errors import emit, note
+from groud.api import fit_problem
+from groud.errors import InputError, emit, note
 from groud.findings import Study
 from groud.results.result import Result
+from groud.results.withholding import censored, hidden_rows
 from groud.settings.studies import ValidationOptions
 from groud.validation.cross_validation import cross_validate
 from groud.validation.subject import result_of
 from groud.validation.thinning import recover_thinning
+
+_BLIND = "Withheld counts entered only as ranges, and anchors on them alone not at all."
 
 
 def validate(
@@ -41,9 +45,10 @@ def validate(
 
 
 def validate_result(result: Result, options: ValidationOptions) -> Study:
-    study = cross_validate(result, options) if result.problem.anchors else None
+    blind = _blind(result)
+    study = cross_validate(blind, options) if blind.problem.anchors else None
     if study is None:
-        study = recover_thinning(result, options)
+        study = recover_thinning(blind, options)
         if result.problem.anchors:
             message = (
                 "The anchors were not tested: that takes at least two that can be predicted from "
@@ -51,5 +56,20 @@ def validate_result(result: Result, options: ValidationOptions) -> Study:
             )
             notices = (note("anchors-not-tested", message), *study.notices)
             study = replace(study, method=f"{message} {study.method}", notices=notices)
-    study = result.studies["validation"] = replace(study, result=result)
+    if blind is not result:
+        study = replace(study, method=f"{study.method} {_BLIND}")
+    study = replace(study, result=result, blind_below=result.settings.suppress_below)
+    result.studies["validation"] = study
     return study
+
+
+def _blind(result: Result) -> Result:
+    """Every score sums over counts, so the study must not see those that are withheld."""
+    problem, least = result.problem, result.settings.suppress_below
+    hidden = hidden_rows(result, least)
+    if least is None or not hidden.any():
+        return result
+    if hidden.all():
+        raise InputError(f"--suppress-below {least} withholds every count, so none can be tested.")
+    anchors = tuple(anchor for anchor in problem.anchors if not hidden[anchor.rows].all())
+    return fit_problem(replace(censored(problem, hidden, least), anchors=anchors), diagnose=False)

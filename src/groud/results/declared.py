@@ -1,0 +1,118 @@
+"""What may be published under `suppress_below`, besides the rows on show and their totals.
+
+Whatever is not named here is withheld. Name a figure only if it is no sum, ratio or extreme of
+counts: such arithmetic can be undone, for the one count that a reader lacks.
+"""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# The messages of these quote no count, and name no area for its count. A notice can also declare
+# itself, with `without_counts`.
+NOTICES = _names(
+    """
+    no-level level-vague level-from-covariates proxy-conflict proxy-unrelated proxy-as-covariate
+    proxy-not-whole missing-proxy range-repeated no-count-in-class reporting-assumed
+    covariate-in-both option-ignored anchors-sampled
+
+    two-lists list-without-overlap lists-tell-little rows-like-patterns list-blanks
+
+    level-assumed level-not-met level-beyond-bounds missing-from-covariates rate-range-ignored
+
+    outlying-areas outlying-groups empty-period incomplete-periods predictive-zeros reporting-break
+
+    formats-unread unlabelled-total period-remark periods-wrap weeks-assumed no-such-week
+    areas-not-on-map redundant-covariate categories-merged doubtful-category anchor-total-row
+    anchors-unmatched breaks-unmatched anchor-rows-dropped anchor-interval-reversed
+    anchor-interval-one-sided anchor-rate-large title-rows footer header-rows encoding-assumed
+    eurostat-layout value-labels total-row sheet-chosen id-chosen ids-respelled rows-without-area
+    rows-without-period rows-without-stratum period-assumed periods-by-year missing-counts
+    graph-extra-areas covariates-unused column-clash incidents-counted anchors-blank anchor-remarks
+    anchor-covers-all break-repeated possible-sentinel
+
+    count-unused area-like-total steps-mixed reports-stopped max-delay-unsure history-short
+    delays-untested areas-pooled no-graph period-chosen week-unfinished no-release max-delay-chosen
+
+    ages-from-dates exposure-repeated standard-truncated ages-assumed empty-strata exposure-shared
+
+    weights-like-distances graph-column-unused weights-missing areas-unlisted mostly-islands
+    crs-assumed coordinates-missing ids-from-index map-id-missing shape-missing feature-gaps
+    one-way-links uneven-weights weights-filled zero-weight-links date-line-crossed
+    gwt-values-ignored edge-columns edge-ids-respelled numbered-areas islands islands-linked
+    graph-parts map-of-points polygons-repaired features-merged feature-constant
+
+    input-changed input-moved model-changed version-changed demo-thinned demo-delayed
+
+    groups-alike groups-from-other-release groups-refitted anchors-shared anchors-not-tested
+    kriging-limited study-split rate-not-reachable study-withheld total-already-fixed plan-short
+    costs-added costs-unused
+    """
+)
+# What these say in place of their figures and names, once any row is withheld.
+RESTATED = {
+    "not-converged": "The fit did not settle, so the numbers may be wrong.",
+    "anchor-wrong-side": "Some anchor puts the truth on the wrong side of its report.",
+    "anchor-outlier": "Some anchor is far from what the others predict.",
+    "evidence-conflict": "Some of the evidence on the same areas disagrees.",
+    "many-on-bound": "A bound sets the bias in over a quarter of the areas, and not the data.",
+    "suppressed-counts": "Some counts were read as ranges.",
+    "suppressed-as-midpoint": "The paper method takes the middle of a suppressed count's range.",
+    "graph-uninformative": "Neighbours are no more alike than by chance.",
+    "residual-autocorrelation": "The fit leaves a pattern on the map.",
+    "predictive-dispersion": "Counts scatter more or less than the model expects.",
+    "beyond-max-delay": "Reports later than --max-delay add over 5%, and are left out. Raise it.",
+}
+# That some count is zero says too much when only a few rows could be meant.
+ABOUT_ZEROS = _names("zero-counts predictive-zeros areas-without-people")
+
+# The keys of `details`: options, and parameters of the whole model.
+DETAILS = _names(
+    """
+    count_sds rate_sds prior_scale share uncertainty distinct_draws proxy solver lambdas
+    missed_factor catchability delay_errors window last_window
+    """
+)
+# The lines of `groud check`.
+INSPECTED = _names(
+    "Table Columns Joined Id Time Strata Exposure Formula Reporting Breaks Graph Map"
+)
+
+# The columns of the diagnostics' tables and of a command's own, besides the keys.
+TABLES = {
+    "outliers": _names("side score"),
+    "breaks": _names("break group factor"),
+    "departures": _names("departure group when ratio"),
+    "quantiles": _names(
+        "reference_date target horizon location target_end_date output_type output_type_id value"
+    ),
+    "delays": _names("delay share lower upper earlier_share"),
+    "trends": _names("completeness rising"),
+    "sensitivity": _names("missed_factor estimate lower upper"),
+    "catchability": _names("catchability probability estimate lower upper"),
+    "pairs": _names("first second odds_ratio lower upper probability"),
+}
+
+# The columns of each study's two tables, besides the keys.
+STUDY_COLUMNS = {
+    "validation": _names("method reported truth"),
+    "sensitivity": _names(
+        "assumption setting total lower upper rate total_change estimate least greatest"
+    ),
+    "plan": _names("name cost present_width expected_width relative_width narrowing"),
+    "backtest": _names("scope as_of horizon method against_blended coverage coverage_50"),
+}
+# Those that need a study which was blind to the withheld rows. So does its verdict.
+BLIND_COLUMNS = {
+    "validation": _names(
+        "error against_multiplier relative_l1 coverage one_multiplier scrambled_graph estimate "
+        "kriging"
+    ),
+    "sensitivity": _names(
+        "area_change largest_change rank_corr top_kept rate_corr worst_kept moved_most_by "
+        "places_up places_down"
+    ),
+}
+# Ratios of sums over all rows, which are given to two decimals only.
+ROUNDED_COLUMNS = _names("rate total_change against_blended coverage coverage_50")
