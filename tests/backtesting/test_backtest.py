@@ -35,11 +35,13 @@ def test_the_scores_are_those_of_a_nowcast_that_never_saw_later_reports(world, n
     areas, draws, found = areas[recent], then.draws[:, recent], overall(study)
     by_date = pd.get_dummies(areas["date"]).to_numpy(float)
     final = areas["reported_final"].to_numpy(float)
-    for scope, drawn, true in [
-        ("areas", draws, final),
-        ("total", draws @ by_date, final @ by_date),
+    estimates = areas["estimate"].to_numpy()
+    for scope, drawn, estimate, true in [
+        ("areas", draws, estimates, final),
+        ("total", draws @ by_date, estimates @ by_date, final @ by_date),
     ]:
         quantiles = np.quantile(drawn, SCORED_LEVELS, axis=0, method="inverted_cdf").T
+        quantiles = np.where(SCORED_LEVELS == 0.5, estimate[:, None], quantiles)
         held = (quantiles[:, 0] <= true) & (true <= quantiles[:, -1])
         expected = [interval_score(quantiles, true).mean(), held.mean()]
         assert found.loc[(scope, "groud"), ["score", "coverage"]].tolist() == pytest.approx(

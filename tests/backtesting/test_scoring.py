@@ -71,6 +71,12 @@ def test_verdicts_on_the_score(found, code, words):
     assert bool(verdict.warning) == (code == "simpler-better")
 
 
+def test_dates_that_share_their_errors_count_for_less():
+    in_turn, in_runs = [5, 11] * 5, [5] * 5 + [11] * 5
+    assert about_scores(lines(in_turn), "the areas").code == "nowcast-better"
+    assert about_scores(lines(in_runs), "the areas").code == "inconclusive"
+
+
 @pytest.mark.parametrize(
     ("covered", "code"),
     [([93, 95, 99], "hold"), ([100, 100, 50], "doubtful"), ([80, 82, 78], "too-narrow")],

@@ -127,6 +127,20 @@ def test_counts_that_the_source_suppressed_stay_in_the_total():
     assert publication.total["estimate"] == pytest.approx(result.areas["estimate"].drop(3).sum())
 
 
+def test_a_nowcasts_week_does_not_drop_by_a_day_that_is_withheld():
+    days = pd.date_range("2024-01-01", periods=50)
+    lines = [
+        (days[day], days[day + delay], count)
+        for day in range(50)
+        for delay, count in enumerate([2, 2, 96][: 50 - day])
+    ]
+    reports = pd.DataFrame(lines, columns=["date", "report_date", "count"])
+    now = groud.nowcast(reports, count="count", max_delay=2, suppress_below=LEAST, draws=100)
+    week = published(now).details["last_window"]
+    assert week["left_out"] == 2
+    assert np.isnan([week["estimate"], week["lower"], week["upper"]]).all()
+
+
 def test_a_group_of_small_counts_has_no_total():
     table = pd.DataFrame({"cases": [1, 2, *LARGE], "part": ["tiny"] * 2 + ["rest"] * 8})
     totals = published(fit(table, totals_by="part")).totals["part"].set_index("part")

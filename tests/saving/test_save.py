@@ -8,6 +8,7 @@ import pyogrio
 import pytest
 import shapely
 
+import groud
 from groud import GroudWarning, InputError
 from groud.findings import Study
 from groud.saving import workbook
@@ -178,6 +179,14 @@ def test_the_command_checks_the_folder_before_it_fits(run, project):
     status, _, said = run("fit", *arguments, "--out", "data")
     assert status == 2
     assert "is an input of this run" in said
+
+
+def test_output_that_withholds_does_not_join_a_copy_of_the_counts(fit, world):
+    fit(world.areas, method="paper").save("out")
+    before = contents("out/inputs")
+    with pytest.raises(InputError, match=r"every count: inputs/data\.parquet.*another --out"):
+        groud.rerun("out", suppress_below=10).save("out")
+    assert contents("out/inputs") == before
 
 
 def test_inputs_beside_withheld_output_are_pointed_out(fit):

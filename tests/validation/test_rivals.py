@@ -102,6 +102,7 @@ def test_studies_are_held_out_whole_where_there_are_enough(fit):
     result = fit(world, anchors=anchors, direction="both")
     study = groud.validate(result, folds=2)
     assert study.notices[0].code == "study-split" and study.codes["total"] == "total-untested"
+    assert study.codes["intervals"] == "intervals-untested"
 
     def units(change):
         changed = tuple(change(at, it) for at, it in enumerate(result.problem.anchors))

@@ -23,7 +23,7 @@ GROUD, UNCORRECTED, CHAIN, BLENDED = METHODS = (
 )
 # Those of the German nowcast hub: the median, and the 50%, 80% and 95% intervals.
 SCORED_LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
-_QUARTILES = [2, 4]
+_QUARTILES, _MEDIAN = [2, 4], 3
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ def replay(replays: Replays, day: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = np.flatnonzero(back < horizons)
     series, back = problem.series[rows], back[rows]
     own_areas, own_total = _nowcast(then, rows, back, levels)
+    for own in (own_areas, own_total):  # what is scored is what is published, not the draws' median
+        own[:, 1 + _MEDIAN] = own[:, 0]
 
     increments = then.triangle.increments.reshape(-1, then.triangle.dates, longest + 1)
     rivals = [it[:, series, back] for it in ladders(increments, horizons, levels)]

@@ -66,5 +66,12 @@ def about_coverage(lines: pd.DataFrame, subject: str, confidence: float) -> Verd
 
 
 def _margin(by_date: pd.Series) -> float:
-    """How far their mean may lie from the true one, by Student's t."""
-    return float(special.stdtrit(len(by_date) - 1, _SURE) * by_date.sem())
+    """How far their mean may lie from the true one, by Student's t.
+
+    Dates that are close together share their errors. So the sample size is the effective one, from
+    the first autocorrelation.
+    """
+    size, centred = len(by_date), (by_date - by_date.mean()).to_numpy()
+    alike = max(centred[1:] @ centred[:-1] / max(centred @ centred, 1e-300), 0)
+    effective = max(size * (1 - alike) / (1 + alike), 2)
+    return float(special.stdtrit(effective - 1, _SURE) * by_date.std() / np.sqrt(effective))

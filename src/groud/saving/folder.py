@@ -12,6 +12,8 @@ from groud.saving.swap import locked, own_names, swap_in
 
 SUMMARY = "summary.json"
 STATE = "state"
+COPIES = "inputs"
+WITHOUT_COUNTS = ("graph", "standard")  # any column of another input may hold small counts
 
 
 def earlier_summary(folder: Path) -> dict[str, Any]:
@@ -63,6 +65,11 @@ def replace_run(
     refuse_clashes(folder, names, inputs)
     earlier = earlier_summary(folder)["files"] - {*names}
     in_use = {name for name in earlier if _is_among(folder / name, inputs)}
+    if withholds and (copies := sorted(filter(_may_hold_counts, in_use))):
+        raise InputError(
+            f"{folder} holds an earlier run's copy of the input, with every count: "
+            f"{name_some(copies)}. This run reads it, so it cannot go. Choose another --out."
+        )
     write_text(summary_of([*names, *in_use]), staged / SUMMARY)
     for path in outdated:
         path.unlink()
@@ -83,6 +90,10 @@ def exposed_inputs(folder: Path, inputs: Iterable[Path], least: int | None) -> l
         "Take them out before you share the folder."
     )
     return [Notice("inputs-in-output", message)]
+
+
+def _may_hold_counts(name: str) -> bool:
+    return name.startswith(f"{COPIES}/") and Path(name).stem not in WITHOUT_COUNTS
 
 
 def _is_among(path: Path, others: Iterable[Path]) -> bool:

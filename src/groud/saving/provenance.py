@@ -11,11 +11,10 @@ from groud.io.shapes import is_shapes, read_shapes
 from groud.io.tables import read_table, split_sheet
 from groud.io.writing import write_text
 from groud.prepare.problem import InputFile, Problem
+from groud.saving.folder import COPIES, WITHOUT_COUNTS
 from groud.saving.geopackage import write_geopackage
 from groud.saving.run_file import run_text, sha256, source_options, sources_of
 from groud.settings import Settings
-
-COPIES = "inputs"
 
 
 def record_run(problem: Problem, settings: Settings, staged: Path, folder: Path) -> list[Notice]:
@@ -28,8 +27,7 @@ def record_run(problem: Problem, settings: Settings, staged: Path, folder: Path)
         if not given:
             continue
         in_memory = not all(isinstance(entry, str) for entry in given)
-        # Any column of a table may hold small counts. A graph or a standard holds none.
-        if in_memory and settings.suppress_below is not None and name not in ("graph", "standard"):
+        if in_memory and settings.suppress_below is not None and name not in WITHOUT_COUNTS:
             unsaved.append(name)
             keywords[name] = None
             continue

@@ -79,7 +79,7 @@ def cross_validate(result: Result, options: ValidationOptions) -> Study | None:
     main = against_multiplier(scores)
     others = {
         "kriging": against_kriging(scores),
-        "intervals": about_intervals(scores, result.settings.confidence),
+        "intervals": about_intervals(scores, result.settings.confidence, flattered=bool(split)),
         "total": about_total(result, sums),
         "multiplier_total": about_multipliers_total(result, sums),
     }
@@ -116,7 +116,7 @@ def _limits(untested: int, split: list[str]) -> list[Notice]:
         message = (
             f"Studies are too few to hold each out whole, so the anchors of {name_some(split)} "
             "help to predict each other. That tests the differences between areas, but not the "
-            "error that a study's anchors share, and it flatters the intervals."
+            "error that a study's anchors share, so the intervals count as untested."
         )
         notices.append(note("study-split", message))
     return notices

@@ -131,7 +131,8 @@ def too_few_inside(coverage: float, count: int, confidence: float) -> bool:
     return bool(chance <= 0.025 and coverage <= confidence - 0.05)
 
 
-def about_intervals(scores: Scores, confidence: float) -> Verdict:
+def about_intervals(scores: Scores, confidence: float, *, flattered: bool = False) -> Verdict:
+    """A test that is `flattered` can fail the intervals, but not pass them."""
     coverage, count = scores.coverage(FITTED)
     if count == 0:
         return Verdict("intervals-untested", "")
@@ -139,6 +140,9 @@ def about_intervals(scores: Scores, confidence: float) -> Verdict:
     if beyond := len(scores.truth) - count:
         figure += f", leaving aside {beyond:,} on the wrong side of the report"
     if not too_few_inside(coverage, count, confidence):
+        if flattered:
+            doubt = "anchors of one study share an error, which they cannot reveal in each other"
+            return Verdict("intervals-untested", f"{figure}. That proves little: {doubt}.")
         return Verdict("intervals-hold", f"{figure}.")
     text = f"{figure}: they are too narrow. Do not publish them as {100 * confidence:g}% intervals."
     return Verdict("intervals-too-narrow", text, "intervals-too-narrow")
