@@ -135,7 +135,8 @@ def test_a_nowcasts_week_does_not_drop_by_a_day_that_is_withheld():
         for delay, count in enumerate([2, 2, 96][: 50 - day])
     ]
     reports = pd.DataFrame(lines, columns=["date", "report_date", "count"])
-    now = groud.nowcast(reports, count="count", max_delay=2, suppress_below=LEAST, draws=100)
+    options = {"count": "count", "cumulative": False, "max_delay": 2, "draws": 100}
+    now = groud.nowcast(reports, suppress_below=LEAST, **options)
     week = published(now).details["last_window"]
     assert week["left_out"] == 2
     assert np.isnan([week["estimate"], week["lower"], week["upper"]]).all()

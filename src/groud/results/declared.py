@@ -53,14 +53,14 @@ NOTICES = _names(
 # What these say in place of their figures and names, once any row is withheld.
 RESTATED = {
     "not-converged": "The fit did not settle, so the numbers may be wrong.",
-    "anchor-wrong-side": "Some anchor puts the truth on the wrong side of its report.",
-    "anchor-outlier": "Some anchor is far from what the others predict.",
-    "evidence-conflict": "Some of the evidence on the same areas disagrees.",
+    "anchor-wrong-side": "An anchor lies on the wrong side of its report. Check --direction.",
+    "anchor-outlier": "Some anchor is far from what the others predict. Is it mistyped?",
+    "evidence-conflict": "Evidence on the same areas disagrees. Correct it, or give it a range.",
     "many-on-bound": "A bound sets the bias in over a quarter of the areas, and not the data.",
     "suppressed-counts": "Some counts were read as ranges.",
     "suppressed-as-midpoint": "The paper method takes the middle of a suppressed count's range.",
-    "graph-uninformative": "Neighbours are no more alike than by chance.",
-    "residual-autocorrelation": "The fit leaves a pattern on the map.",
+    "graph-uninformative": "Neighbours are no more alike than by chance. Check the graph's ids.",
+    "residual-autocorrelation": "The fit leaves a pattern on the map. A covariate may be missing.",
     "predictive-dispersion": "Counts scatter more or less than the model expects.",
     "beyond-max-delay": "Reports later than --max-delay add over 5%, and are left out. Raise it.",
 }
