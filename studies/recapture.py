@@ -1,6 +1,6 @@
 """Capture–recapture against known truths, published estimates and exact posteriors.
 
-python -m studies.recapture [coverage] [anchors] [published] [oracle] [speed]
+python -m studies.recapture [coverage] [anchors] [published] [fewer] [oracle] [speed]
 """
 
 import argparse
@@ -109,17 +109,52 @@ def anchors(options):
     show(table.groupby(["size", "by"], sort=False).mean())
 
 
+# Each real set's columns of areas, and its total from elsewhere. Colombia's is groud's own.
+REAL = {
+    "kosovo_killings": ([], 9790),
+    "taiwan_hepatitis_a": ([], 545),
+    "philippines_drug_killings": (["city", "perpetrator"], 2841),
+    "colombia_child_recruitment": (["department_code", "department"], None),
+}
+
+
+def real_lists(name):
+    data, areas = pd.read_csv(data_folder("case_lists") / name / "lists.csv"), REAL[name][0]
+    lists = data.columns.drop([*areas, "count"]).tolist()
+    return data.assign(area=data[areas].astype(str).agg(" ".join, axis=1) if areas else name), lists
+
+
+def fewer(_):
+    """Every pair and triple of the real lists, against the total of all of them."""
+    warnings.simplefilter("ignore", groud.GroudWarning)
+    records = []
+    for name, (_, truth) in REAL.items():
+        data, lists = real_lists(name)
+        truth = truth or groud.recapture(data, lists, "count", "area").totals()["estimate"][0]
+        for chosen in [*itertools.combinations(lists, 2), *itertools.combinations(lists, 3)]:
+            seen, labels = data[data[[*chosen]].any(axis=1)], {"lists": len(chosen), "set": name}
+            try:
+                result = groud.recapture(seen, chosen, "count", "area", **NINETY)
+            except groud.InputError:
+                records.append(labels | {"stopped": True})
+                continue
+            total, at_one = result.totals().iloc[0], result.sensitivity.set_index("missed_factor")
+            record = {
+                "stopped": False,
+                "factor": (truth - total["reported"]) / (at_one["estimate"][1] - total["reported"]),
+                "covered": float(total["lower"] <= truth <= total["upper"]),
+                "width": np.log(total["upper"] / total["lower"]),
+                "error": abs(np.log(total["estimate"] / truth)),
+            }
+            records.append(labels | record)
+    groups = pd.DataFrame(records).groupby(["lists", "set"])
+    show(groups.mean().assign(factor=groups["factor"].median(), cases=groups.size()))
+
+
 def published(_):
-    for name, areas in [
-        ("kosovo_killings", []),
-        ("taiwan_hepatitis_a", []),
-        ("philippines_drug_killings", ["city", "perpetrator"]),
-        ("colombia_child_recruitment", ["department_code", "department"]),
-    ]:
-        data = pd.read_csv(data_folder("case_lists") / name / "lists.csv", dtype=str)
-        lists = data.columns.drop([*areas, "count"]).tolist()
-        data["area"] = data[areas].agg(" ".join, axis=1)
-        result = groud.recapture(data, lists, "count", "area" if areas else None)
+    for name in REAL:
+        data, lists = real_lists(name)
+        result = groud.recapture(data, lists, "count", "area")
         print(name, result.summary(), sep="\n", end="\n\n")
         if 1 < len(result.areas) < 10:
             show(result.areas.iloc[:, :5])
@@ -171,7 +206,7 @@ def speed(_):
         print(f"{lists} lists, {side**2} areas: {time.process_time() - start:.1f} CPU seconds")
 
 
-PARTS = {part.__name__: part for part in (coverage, anchors, published, oracle, speed)}
+PARTS = {part.__name__: part for part in (coverage, anchors, published, fewer, oracle, speed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()

@@ -117,10 +117,9 @@ def test_three_lists_agree_with_the_exact_posterior():
 
 def test_two_lists_give_lincoln_and_petersens_estimate():
     data = pd.DataFrame({"a": [1, 0, 1], "b": [0, 1, 1], "n": [600, 300, 200]})
-    result = groud.recapture(data, ["a", "b"], "n", draws=5000)
+    result = groud.recapture(data, ["a", "b"], "n", missed_factor=1, draws=5000)
     assert result.areas["estimate"][0] == pytest.approx(800 * 500 / 200, rel=0.005)
     assert result.draws.std() == pytest.approx(np.sqrt(800 * 500 * 600 * 300 / 200**3), rel=0.05)
-    assert [warning.code for warning in result.warnings] == ["two-lists"]
     # Their odds ratio multiplies the number missed.
     doubled = groud.recapture(data, ["a", "b"], "n", missed_factor=2)
     assert doubled.areas["estimate"][0] == pytest.approx(1100 + 2 * 900, rel=0.01)

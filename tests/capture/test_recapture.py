@@ -75,6 +75,25 @@ def test_the_interval_holds_doubt_about_the_highest_order(patterns):
     assert "no data can test" in " ".join(default.summary().split())
 
 
+@pytest.mark.parametrize("odds_ratio", [1, 1.5, 4])
+def test_two_lists_allow_for_their_dependence(odds_ratio):
+    data = pd.DataFrame({"a": [1, 0, 1], "b": [0, 1, 1], "n": [3000, 2000, 2000]})
+    result = groud.recapture(data, "a,b", "n", confidence=0.9)
+    total = result.totals().iloc[0]
+    assert total["lower"] < 7000 + 3000 * odds_ratio < total["upper"] < 3 * total["lower"]
+    assert [it.code for it in result.warnings] == ["two-lists"]
+    assert "assumes a factor of 0.50 to 6.00" in " ".join(result.summary().split())
+
+
+def test_lists_whose_pairs_differ_leave_more_doubt():
+    """Lists a and b agree, but only among people who are not on c."""
+    a, b, c = ((np.arange(8)[:, None] >> np.arange(3)) & 1).T
+    people = np.rint(4000 * np.exp(-a - b - c + 1.5 * a * b - 0.8 * a * b * c))
+    data = pd.DataFrame({"a": a, "b": b, "c": c, "n": people})[1:]
+    total = groud.recapture(data, "a,b,c", "n").totals().iloc[0]
+    assert total["lower"] < people.sum() < total["upper"]
+
+
 def test_anchors_carry_the_shared_error_into_a_fit():
     world = make_world("referral", 3, 12, 4, 0)
     found = groud.recapture(world.people, world.lists, id="id", graph=world.graph)
@@ -106,7 +125,8 @@ def test_the_command_writes_a_folder_that_repeats_the_run(world, found, run, tmp
     assert {"anchors_a.csv", "sensitivity.csv", "pairs.csv"} <= set(summary["files"])
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "What cannot be tested" in page and "&lt;c&gt;" in page and "<c>" not in page
-    assert groud.rerun(tmp_path / "out").areas["estimate"].sum() == summary["total"]["estimate"]
+    again = groud.rerun(tmp_path / "out").areas["estimate"].sum()
+    assert again == pytest.approx(summary["total"]["estimate"], rel=1e-12)
 
 
 def test_withheld_counts_stay_out_of_every_table(found, tmp_path):

@@ -1,5 +1,6 @@
 """From checked lists to an outcome: the people seen, plus draws of those missed."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,23 @@ def estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Est
         raise FitError(f"The fit broke down numerically ({error}). Look for odd counts.") from error
 
 
+def _default_factor(model: LogLinear, log_odds_ratios: Floats) -> tuple[float, float]:
+    """The 95% range of the prior on the interaction of all the lists."""
+    if model.lists == 2:
+        return priors.TWO_LISTS_FACTOR
+    weights = np.array([model.sizes[[*pair]].prod() for pair in model.pairs])
+    weights, means = weights / weights.sum(), log_odds_ratios.mean(axis=1)
+    dependence = np.sqrt(weights @ (log_odds_ratios**2).mean(axis=1))
+    unevenness = np.sqrt(weights @ (means - weights @ means) ** 2)
+    sd = math.hypot(
+        priors.LEAST_DOUBT,
+        priors.DOUBT_PER_DEPENDENCE * dependence,
+        priors.DOUBT_PER_UNEVENNESS * unevenness / (model.lists - 2),
+    )
+    sd = min(sd, priors.MOST_DOUBT)
+    return math.exp(-Z_95 * sd), math.exp(Z_95 * sd)
+
+
 def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Estimated:
     model, of_counts = LogLinear(lists.counts), count_model(lists.problem)
     if not of_counts.icar.direct:
@@ -61,9 +79,7 @@ def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Es
     odds = np.exp(capture.log_odds_missed)
     shares = expected * odds
     missed = shares.sum(axis=0, dtype=float)
-    doubt = np.hypot(priors.LEAST_DOUBT, priors.DOUBT_PER_DEPENDENCE * capture.dependence)
-    doubt *= model.lists > 2
-    factor = settings.missed_factor or (np.exp(-Z_95 * doubt), np.exp(Z_95 * doubt))
+    factor = settings.missed_factor or _default_factor(model, capture.log_odds_ratios)
     low, high = np.log(factor)
     doubt = (high - low) / (2 * Z_95)
     common = np.exp(rng.normal((low + high) / 2, doubt, settings.draws))

@@ -35,7 +35,8 @@ def recapture(
             `missed_factor`, `draws` and `seed`.
 
     No data can show whether people on no list are like the rest. `sensitivity` shows how far the
-    answer moves if they are not. Two lists must be assumed independent.
+    answer moves if they are not. The intervals hold a prior on it, which `missed_factor`
+    replaces; 1 makes two lists independent.
     """
     named = {"lists": lists, "count": count, "id": id, "graph": graph, "confidence": confidence}
     result = recapture_settings(RecaptureSettings.of({"data": data, **named, **options}))

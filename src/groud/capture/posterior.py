@@ -25,7 +25,6 @@ class Capture:
     interacts: Bools  # by pair: whether it has a term of its own in the draw's model
     catchability: Ints
     area_sds: Floats  # smooth, local, and each list's own
-    dependence: float  # the root mean square of the log odds ratios, weighted by the lists' sizes
     outlying: Bools  # by area: whether it has far fewer overlaps than the others predict
     converged: bool
 
@@ -49,15 +48,12 @@ def fit_capture(model: LogLinear, layout: Layout, draws: int, rng: np.random.Gen
         for part in batches(len(columns), areas * model.lists):
             these = theta[:, columns[part]]
             missed[:, columns[part]] = -model.log_odds_seen(these, at.effects(these, rng).total)
-    ratios = model.log_odds_ratios(theta)
-    weights = np.array([model.sizes[[*pair]].prod() for pair in model.pairs])
     return Capture(
         log_odds_missed=missed,
-        log_odds_ratios=ratios,
+        log_odds_ratios=model.log_odds_ratios(theta),
         interacts=models.included[chain, turn].T[model.pair_terms],
         catchability=models.catchability[chain, turn],
         area_sds=priors.AREA_SD.quantile(scores[chain].T),
-        dependence=float(np.sqrt((weights / weights.sum()) @ (ratios**2).mean(axis=1))),
         outlying=mode.exceptions.outlying,
         converged=mode.converged,
     )

@@ -31,10 +31,18 @@ LIST_SD_WEIGHT = 4.0  # in areas: how firmly each list's own sd is held to the c
 OUTLIER_SCORE, OUTLIER_SD = 5.0, 1.5
 SIZE_SD = 0.2  # per standard deviation of an area's log expected count
 
-# The interaction of all lists multiplies the number missed and changes nothing that is seen. Its sd
-# is this much, and in quadrature this share of the typical log odds ratio of two lists: where low
-# orders are strong, the highest may be too. Each area departs by a further fraction of that.
-LEAST_DOUBT, DOUBT_PER_DEPENDENCE, LOCAL_DOUBT = 0.1, 0.25, 0.5
+# The interaction of all lists multiplies the number missed and changes nothing that is seen.
+# For two lists it is their odds ratio, with this 95% range. Unequal catchability and referral both
+# raise it, and most pairs of real lists lie between 1 and 4. Independence stays within one sd.
+TWO_LISTS_FACTOR = (0.5, 6.0)
+# For more lists its log has this sd, and in quadrature this share of the typical log odds ratio of
+# two lists: where low orders are strong, the highest may be too.
+LEAST_DOUBT, DOUBT_PER_DEPENDENCE = 0.1, 0.25
+# And the sd between the pairs' log odds ratios, over the number of lists past two. Catchability
+# makes all pairs alike. Where they differ, a third list may change a pair's odds ratio by as much.
+DOUBT_PER_UNEVENNESS = 1.0
+MOST_DOUBT = 1.0  # about the error of real triples whose pairs differ most
+LOCAL_DOUBT = 0.5  # each area departs by this fraction of the whole sd
 
 CATCHABILITIES = ("equal", "normal", "gamma", "two classes")
 

@@ -64,19 +64,17 @@ def untestable(found: Estimated, settings: RecaptureSettings) -> str:
     extent = f"exactly {low:.3g}" if low == high else f"{low:.2f} to {high:.2f}"
     if settings.missed_factor:
         return f"{fact} You gave that factor as {extent}, and the intervals allow for no more."
-    if lists == 2:
-        return f"{fact} They are taken to be independent within an area."
-    return f"{fact} The intervals allow for a factor of {extent}; --missed-factor sets your own."
+    return f"{fact} The result assumes a factor of {extent}; --missed-factor sets your own."
 
 
 def notices(problem: Problem, found: Estimated, settings: RecaptureSettings) -> tuple[Notice, ...]:
     said = []
     if found.model.lists == 2 and not settings.missed_factor:
         message = (
-            "Two lists must be assumed independent, and the interval holds no doubt about that. If "
-            "being on one makes being on the other likelier, as it usually does, the estimate is "
-            "too low. Add a third list, or state their odds ratio with --missed-factor."
-        )
+            "Two lists cannot show how far they find the same people. The estimate and its "
+            "interval assume an odds ratio of {:g} to {:g}, as between other real lists. State "
+            "your own with --missed-factor, which is 1 for independent lists, or add a third list."
+        ).format(*found.factor)
         said.append(Notice("two-lists", message))
     low, high = np.quantile(found.model.seen.sum() + found.missed * found.common, [0.025, 0.975])
     if high > _VAGUE * low:
@@ -111,9 +109,9 @@ def headline(publication: Publication, lists: int) -> str:
     total = publication.total
     if math.isnan(total["estimate"]):
         return "The totals are withheld, because the counts behind them are small."
-    premise = (
-        "If the two lists are independent" if lists == 2 else f"Going by how {lists} lists overlap"
-    )
+    premise = f"Going by how {lists} lists overlap"
+    if lists == 2:
+        premise = "Assuming that the two lists depend on each other as real lists tend to"
     if publication.model["missed_factor"]:
         premise = f"Going by how {lists} lists overlap, and by the factor that was given"
     left = f", leaving out {counted(publication.left_out, 'withheld count')}"
@@ -127,7 +125,7 @@ def headline(publication: Publication, lists: int) -> str:
 
 
 def methods(publication: Publication, found: Estimated, settings: RecaptureSettings) -> str:
-    model = "a Bayesian log-linear model of independent lists"
+    model = "a Bayesian log-linear model"
     if found.model.lists > 2:
         model = (
             "Bayesian log-linear models, averaged over which lists interact and over equal, "
