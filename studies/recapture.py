@@ -1,12 +1,13 @@
 """Capture–recapture against known truths, published estimates and exact posteriors.
 
-python -m studies.recapture [coverage] [anchors] [published] [fewer] [oracle] [speed]
+python -m studies.recapture [coverage] [linkage] [anchors] [published] [fewer] [oracle] [speed]
 """
 
 import argparse
 import itertools
 import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from groud.capture.posterior import fit_capture
 from groud.model.icar import Icar
 from studies.common import command_line, data_folder, gather, show
 from studies.recapture_oracle import averaged_odds_missed, odds_missed_by_area
-from studies.recapture_worlds import GENERATORS, make_world
+from studies.recapture_worlds import GENERATORS, make_world, unlink
 
 # The side of the map, and the mean number of people in an area.
 SIZES = {"144 areas of 4": (12, 4), "49 of 10": (7, 10), "49 of 60": (7, 60), "25 of 600": (5, 600)}
@@ -67,6 +68,47 @@ def coverage(options):
     jobs = [(*it, size, seed) for it in others for size in SIZES for seed in range(options.repeats)]
     table = gather(one_coverage, jobs, options.workers, options.scheduler)
     show(table.groupby("lists").mean(numeric_only=True))
+
+
+# Which people, the share of those who are not linked, and the one list that is not, if only one.
+FAULTS = {
+    "none": ("all", 0, None),
+    "the largest area": ("largest", 1, None),
+    "a third of the areas": ("third", 1, None),
+    "one list in the largest area": ("largest", 1, "c"),
+    "one list in a third of the areas": ("third", 1, "c"),
+    "one year of four": ("year", 1, None),
+    "one list everywhere": ("all", 1, "c"),
+    "90% of the largest area": ("largest", 0.9, None),
+    "half of the largest area": ("largest", 0.5, None),
+    "half of a third of the areas": ("third", 0.5, None),
+    "half of one year": ("year", 0.5, None),
+    "half of one list": ("all", 0.5, "c"),
+    "a tenth of everyone": ("all", 0.1, None),
+}
+
+
+def one_fault(_, job):
+    fault, generator, seed = job
+    world, rng = make_world(generator, 3, 7, 200, seed), np.random.default_rng(seed)
+    (where, share, only), ids = FAULTS[fault], world.areas["id"]
+    people = world.people.assign(year=rng.integers(2020, 2024, len(world.people)))
+    chosen = {"largest": [ids[world.areas["true"].idxmax()]], "third": rng.choice(ids, 16, False)}
+    hit = ids.isin(chosen.get(where, ids)).to_numpy()
+    rows = people["id"].isin(ids[hit]) & (rng.random(len(people)) < share)
+    rows &= (people["year"] == 2023) | (where != "year")
+    world = replace(world, people=unlink(people, world.lists, rows, only))
+    try:
+        stopped, result = False, estimate(world)
+    except groud.InputError:
+        stopped, result = True, estimate(world, unlinked=only or "year=2023")
+    return [{"fault": fault, "stopped": stopped, **score(result, world, hit)}]
+
+
+def linkage(options):
+    jobs = itertools.product(FAULTS, GENERATORS, range(options.repeats))
+    table = gather(one_fault, list(jobs), options.workers, options.scheduler)
+    show(table.groupby("fault", sort=False).mean())
 
 
 def one_fit(_, job):
@@ -206,7 +248,9 @@ def speed(_):
         print(f"{lists} lists, {side**2} areas: {time.process_time() - start:.1f} CPU seconds")
 
 
-PARTS = {part.__name__: part for part in (coverage, anchors, published, fewer, oracle, speed)}
+PARTS = {
+    part.__name__: part for part in (coverage, linkage, anchors, published, fewer, oracle, speed)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()

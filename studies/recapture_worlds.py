@@ -53,6 +53,14 @@ def make_world(generator, lists, side, mean_size, seed):
     return World(people, names, areas.assign(a=np.bincount(area, on[:, 0], side**2)), graph)
 
 
+def unlink(people, lists, rows, only=None):
+    """Those rows' records as if they were never linked: all of them, or one list's to the rest."""
+    sides = [[only], [it for it in lists if it != only]] if only else [[it] for it in lists]
+    parts = [people[rows].assign(**{it: 0 for it in lists if it not in side}) for side in sides]
+    people = pd.concat([people[~rows], *parts], ignore_index=True)
+    return people[people[lists].any(axis=1)]
+
+
 def marks(generator, log_odds, rng):
     people, lists = log_odds.shape
     chance = rng.random(log_odds.shape)

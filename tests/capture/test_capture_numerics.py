@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 
 import groud
 from groud.capture import priors
-from groud.capture.areas import Eliminated, Exceptions, Layout
+from groud.capture.areas import Eliminated, Layout
 from groud.capture.averaging import average
 from groud.capture.loglinear import LogLinear
 from groud.capture.posterior import fit_capture
@@ -58,18 +58,18 @@ def test_the_odds_of_being_seen_sum_every_pattern(lists):
 def test_elimination_agrees_with_dense_algebra():
     _, theta, _, fit = expanded(3, 9)
     icar, size, scales = Icar(lattice(3)[1].adjacency), np.linspace(-1, 1, 9), np.array([1, 2, 0.5])
-    layout, evidence, exceptions = Layout(icar, size), [], Exceptions(scales, np.arange(9) == 4)
+    layout, evidence = Layout(icar, size, np.arange(9) == 4), []
     for scores in np.array([[0.5, -0.3, 1.0], [-1.0, 1.0, 0.0]]):
         smooth, local, own = priors.AREA_SD.quantile(scores) ** 2
         shared = smooth * icar.covariance_times(np.eye(9)) + local * np.eye(9)
         shared += priors.SIZE_SD**2 * np.outer(size, size) + np.diag(
-            exceptions.outlying * priors.OUTLIER_SD**2
+            layout.outlying * priors.OUTLIER_SD**2
         )
         prior = np.kron(shared, np.ones((3, 3))) + np.diag(own * np.tile(scales**2, 9))
 
         linear, curvature = whole(fit)
         covariance = np.linalg.inv(np.linalg.inv(prior) + curvature[:27, :27])
-        cross, at = curvature[:27, 27:], Eliminated(fit, layout, scores, exceptions)
+        cross, at = curvature[:27, 27:], Eliminated(fit, layout, scores, scales)
         assert at.precision == pytest.approx(fit.curvature - cross.T @ covariance @ cross, abs=1e-5)
         assert at.linear == pytest.approx(
             fit.overall - cross.T @ covariance @ linear[:27], abs=1e-5
@@ -83,7 +83,7 @@ def test_elimination_agrees_with_dense_algebra():
         prior = block_diag(prior, priors.LIST_SD**2 * np.eye(3))
         dense = linear @ np.linalg.solve(np.linalg.inv(prior) + curvature, linear)
         dense -= np.linalg.slogdet(np.eye(30) + prior @ curvature)[1]
-        evidence.append(Eliminated(main, layout, scores, exceptions).log_evidence() - dense / 2)
+        evidence.append(Eliminated(main, layout, scores, scales).log_evidence() - dense / 2)
     assert evidence[0] == pytest.approx(evidence[1], abs=1e-4)
 
 

@@ -67,6 +67,9 @@ def test_bad_cells_are_refused(patterns, change, message):
         ({"graph": "edges.csv"}, "needs --id"),
         ({"neighbours": 3}, "no effect"),
         ({"missed_factor": "2:1"}, "--missed-factor cannot be"),
+        ({"unlinked": "a,B"}, "fewer than two lists"),
+        ({"unlinked": "place=q"}, "'place=q', which matches no row"),
+        ({"unlinked": "place=p"}, "names every record"),
         ({"id": "study"}, "cannot serve"),
         ({"id": "place", "totals_by": "study"}, "differs between the rows of one area"),
     ],
@@ -79,7 +82,8 @@ def test_bad_options_are_refused(patterns, options, message):
 def test_doubtful_lists_draw_warnings(patterns):
     assert codes(read(patterns)) == []
     assert codes(read(patterns, count=None)) == ["rows-like-patterns", "few-overlaps"]
-    assert codes(read(patterns.assign(n=[90, 70, 50, 40, 0, 0, 0]))) == ["list-without-overlap"]
+    # Three people may all be on no other list by chance.
+    assert codes(read(patterns.assign(n=[90, 70, 3, 40, 0, 0, 0]))) == []
     # Two people may both be on a larger list by chance.
     assert codes(read(patterns.assign(n=[90, 70, 0, 40, 1, 0, 1]))) == []
 

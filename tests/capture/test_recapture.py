@@ -96,7 +96,8 @@ def test_lists_whose_pairs_differ_leave_more_doubt():
 
 def test_anchors_carry_the_shared_error_into_a_fit():
     world = make_world("referral", 3, 12, 4, 0)
-    found = groud.recapture(world.people, world.lists, id="id", graph=world.graph)
+    stated = {"graph": world.graph, "missed_factor": (0.8, 1.25)}
+    found = groud.recapture(world.people, world.lists, id="id", **stated)
     given = {"id": "id", "graph": world.graph, "exposure": "population"}
     fitted = groud.fit(world.areas, "a ~ 1", direction="under", anchors=found.anchors("a"), **given)
     assert width(fitted) == pytest.approx(width(found), rel=0.2)

@@ -4,14 +4,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
 from groud.arrays import Floats
 from groud.calibrated.specification import count_model
 from groud.capture import priors
 from groud.capture.areas import Layout
+from groud.capture.linkage import least_linked
 from groud.capture.loglinear import LogLinear
-from groud.capture.posterior import Capture, fit_capture
+from groud.capture.people import draw_people
+from groud.capture.posterior import Capture
 from groud.capture.reading import Lists
 from groud.errors import FitError, InputError
 from groud.inference.counts import CountsFit
@@ -30,6 +33,7 @@ class Estimated:
     capture: Capture
     block: DrawBlock
     factor: tuple[float, float]  # the 95% range of what the highest-order interaction does
+    seen: Floats  # people on any list, in all and in each draw
     missed: Floats  # in all and in each draw, were that factor 1
     common: Floats  # in each draw, the factor that was used
     converged: bool
@@ -43,10 +47,8 @@ def estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Est
         raise FitError(f"The fit broke down numerically ({error}). Look for odd counts.") from error
 
 
-def _default_factor(model: LogLinear, log_odds_ratios: Floats) -> tuple[float, float]:
-    """The 95% range of the prior on the interaction of all the lists."""
-    if model.lists == 2:
-        return priors.TWO_LISTS_FACTOR
+def _highest_order_sd(model: LogLinear, log_odds_ratios: Floats) -> float:
+    """Of the prior on the interaction of three or more lists."""
     weights = np.array([model.sizes[[*pair]].prod() for pair in model.pairs])
     weights, means = weights / weights.sum(), log_odds_ratios.mean(axis=1)
     dependence = np.sqrt(weights @ (log_odds_ratios**2).mean(axis=1))
@@ -56,8 +58,7 @@ def _default_factor(model: LogLinear, log_odds_ratios: Floats) -> tuple[float, f
         priors.DOUBT_PER_DEPENDENCE * dependence,
         priors.DOUBT_PER_UNEVENNESS * unevenness / (model.lists - 2),
     )
-    sd = min(sd, priors.MOST_DOUBT)
-    return math.exp(-Z_95 * sd), math.exp(Z_95 * sd)
+    return min(sd, priors.MOST_DOUBT)
 
 
 def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Estimated:
@@ -74,32 +75,43 @@ def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Es
     size = (size - np.average(size, weights=model.seen)) / max(size.std(), _LEAST_SIZE_SD)
     report("Averaging over models", 0.3)
     rng = counts.stream("capture")
-    capture = fit_capture(model, Layout(of_counts.icar, size), settings.draws, rng)
+    layout = Layout(of_counts.icar, size, lists.linkage.outlying)
+    capture, seen, odds = draw_people(lists, layout, settings.draws, rng)
 
-    odds = np.exp(capture.log_odds_missed)
-    shares = expected * odds
+    rows = model.seen
+    expected_seen = expected * np.divide(
+        seen, rows[:, None], out=np.ones(seen.shape), where=seen > 0
+    )
+    shares = expected_seen * odds
     missed = shares.sum(axis=0, dtype=float)
-    factor = settings.missed_factor or _default_factor(model, capture.log_odds_ratios)
-    low, high = np.log(factor)
-    doubt = (high - low) / (2 * Z_95)
-    common = np.exp(rng.normal((low + high) / 2, doubt, settings.draws))
+    if settings.missed_factor or model.lists == 2:
+        low, high = factor = settings.missed_factor or priors.TWO_LISTS_FACTOR
+        middle = math.sqrt(low * high)
+    else:
+        middle, high = 1.0, math.exp(Z_95 * _highest_order_sd(model, capture.log_odds_ratios))
+        linked = 1.0 if settings.linked else least_linked(lists.counts - lists.unlinked)
+        low, high = factor = linked**priors.MISSED_LINKS_POWER / high, high
+    # Evenly spaced quantiles, since this one prior can be most of the interval.
+    scores = ndtri((rng.permutation(settings.draws) + 0.5) / settings.draws) / Z_95
+    common = middle * np.where(scores < 0, middle / low, high / middle) ** scores
+    doubt = math.log(high / middle) / Z_95
     local = np.exp(rng.normal(0, priors.LOCAL_DOUBT * doubt, odds.shape))
     odds = odds * local * (common * missed / (shares * local).sum(axis=0))
 
     # The mean of a population's size is ruled by its far tail. Weighing each draw by the inverse of
     # its total gives the number seen over the mean rate, which still adds up over areas.
-    means, seen = expected * odds, model.seen
-    weights = 1 / (seen.sum() + common * missed)
+    means = expected_seen * odds
+    weights = 1 / (seen.sum(axis=0) + common * missed)
     weights /= weights.mean()
+    # An area holds fewer people than rows only where the user is told that some are repeats.
+    least = rows * ~(lists.linkage.suspect | lists.unlinked.any(axis=1))
     block = DrawBlock(
         rows=lists.problem.order,
         expected=expected,
-        weight=expected * weights,
+        weight=expected_seen * weights,
         log_rate=-np.log1p(odds),
-        true=seen[:, None] + poisson(means, rng),
-        mean_true=seen + (means * weights).mean(axis=1),
+        true=np.maximum(seen + poisson(means, rng), least[:, None]),
+        mean_true=((seen + means) * weights).mean(axis=1),
     )
-    ends = float(factor[0]), float(factor[1])
-    return Estimated(
-        model, capture, block, ends, missed, common, capture.converged and counts.converged
-    )
+    converged = capture.converged and counts.converged
+    return Estimated(model, capture, block, factor, seen.sum(axis=0), missed, common, converged)

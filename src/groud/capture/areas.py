@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from groud.arrays import Bools, Floats
+from groud.arrays import Bools, Floats, Ints
 from groud.capture import priors
 from groud.capture.loglinear import Quadratic
 from groud.linalg.centred import CentredSystem
@@ -21,10 +21,10 @@ SCORE_LIMITS = (-3.5, 6.0)
 
 
 class Layout:
-    """What is known of the areas before the lists' overlaps."""
+    """What is known of the areas before the fit."""
 
-    def __init__(self, icar: Icar, size: Floats) -> None:
-        self.icar, self.size = icar, size
+    def __init__(self, icar: Icar, size: Floats, outlying: Bools | bool = False) -> None:
+        self.icar, self.size, self.outlying = icar, size, np.broadcast_to(outlying, len(size))
         self.system = CentredSystem(icar.precision, icar.group, direct=True)
 
 
@@ -42,25 +42,16 @@ class Effects:
         return Effects(*(here + step * (there - here) for here, there in pairs))
 
 
-@dataclass(frozen=True)
-class Exceptions:
-    """How lists and areas depart from the common standard deviations."""
-
-    scales: Floats  # each list's own sd over the common one
-    outlying: Bools  # by area
-
-
 class Eliminated:
     """At given standard deviations. It uses the layout's factorisation until the next is made."""
 
-    def __init__(
-        self, fit: Quadratic, layout: Layout, scores: Floats, exceptions: Exceptions
-    ) -> None:
-        """`scores` are the sds' normal scores."""
-        self.layout, self._exceptions, lists = layout, exceptions, len(exceptions.scales)
-        self.smooth_sd, local_sd, own_sd = priors.AREA_SD.quantile(np.clip(scores, *SCORE_LIMITS))
-        self.own_variances = (own_sd * exceptions.scales) ** 2
-        local = local_sd**2 + priors.OUTLIER_SD**2 * exceptions.outlying
+    def __init__(self, fit: Quadratic, layout: Layout, scores: Floats, scales: Floats) -> None:
+        """`scores` are the sds' normal scores; `scales`, each list's own sd over the common one."""
+        self.layout, lists = layout, len(scales)
+        sds = priors.AREA_SD.quantile(np.clip(scores, *SCORE_LIMITS))
+        self.smooth_sd, self._local_sd, own_sd = sds
+        self.own_variances = (own_sd * scales) ** 2
+        local = self._local_sd**2 + priors.OUTLIER_SD**2 * layout.outlying
         self.prior = local[:, None, None] + np.diag(self.own_variances)
         self.information = fit.cross[..., :lists]
         shrinkage = np.eye(lists) + self.prior @ self.information
@@ -113,6 +104,13 @@ class Eliminated:
             local += root @ rng.standard_normal(local.shape, np.float32)
         return Effects(slope, smooth, local, local + shared[:, None])
 
+    def predicted(self, effects: Effects, areas: Ints, rng: np.random.Generator) -> Floats:
+        """Draws of u for some areas, in which e is that of any ordinary area."""
+        shared = effects.total[areas] - effects.local[areas]
+        local = rng.normal(0, self._local_sd, shared[:, :1].shape)
+        own = rng.normal(0, np.sqrt(self.own_variances)[:, None], shared.shape)
+        return np.asarray(shared + local + own)
+
     def doubt(self) -> Floats:
         """Each area's covariance of u, given θ."""
         smooth = (self.layout.system.draw(np.random.default_rng(0), 48) ** 2).mean(axis=1)
@@ -125,16 +123,14 @@ class Eliminated:
         spread = np.vdot(local, self._pull(effects))
         return float(-(roughness + spread + (effects.slope[0] / priors.SIZE_SD) ** 2) / 2)
 
-    def exceptions(self, effects: Effects) -> Exceptions:
-        """As these effects suggest. The lists' scales take a step of MacKay's update."""
+    def scales(self, effects: Effects) -> Floats:
+        """The lists' scales after a step of MacKay's update."""
         variances, pull = self.own_variances, self._pull(effects)
         left = self.information - self.information @ self.covariance @ self.information
         common = np.exp(np.log(variances).mean())
         logs = np.log(((variances * pull) ** 2).sum(axis=0) + priors.LIST_SD_WEIGHT * common)
         logs -= np.log(variances * np.einsum("akk->k", left) + priors.LIST_SD_WEIGHT)
-        scores = pull.sum(axis=1) / np.sqrt(np.abs(left.sum(axis=(1, 2))) + 1e-9)
-        outlying = self._exceptions.outlying | (scores < -priors.OUTLIER_SCORE)
-        return Exceptions(np.exp((logs - logs.mean()) / 2), outlying)
+        return np.asarray(np.exp((logs - logs.mean()) / 2))
 
     def _pull(self, effects: Effects) -> Floats:
         """The slope of the log likelihood in each e, which balances that of its prior."""

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from groud.arrays import Floats, Ints, batches
+from groud.arrays import Bools, Floats, Ints, batches
 from groud.capture import priors
 
 
@@ -129,6 +129,14 @@ class LogLinear:
             partial = np.exp(by_draw[part, :, half:] @ high) @ odds[part]
             total[part] = np.einsum("dap,dap->da", partial, np.exp(by_draw[part, :, :half] @ low))
         return np.log(total.T)
+
+    def records_per_person(self, theta: Floats, u: Floats, counted: Bools) -> Floats:
+        """Among people seen, on the lists that are `counted` in each area: areas × draws.
+
+        It is the slope of `log_odds_seen` in those lists' terms.
+        """
+        step = 0.05 * counted[..., None]
+        return (self.log_odds_seen(theta, u + step) - self.log_odds_seen(theta, u - step)) / 0.1
 
     def log_odds_ratios(self, theta: Floats) -> Floats:
         """Pairs × draws: how two lists agree among people who are on no other."""

@@ -1,10 +1,16 @@
 """Which lists each row is on, and whether those lists can tell anything."""
 
+import shlex
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+from scipy.special import bdtr
 
-from groud.arrays import Bools, Floats
+from groud.arrays import Bools, Floats, Ints
+from groud.capture.linkage import judge_linkage, links_expected, links_made
+from groud.capture.loglinear import patterns
 from groud.errors import InputError, counted, name_some
 from groud.io.cells import matches
 from groud.io.numbers import MISSING
@@ -16,7 +22,12 @@ _YES = rf"1{_ZEROS}|true|t|yes|y|[✓✔☑]\x{{fe0f}}?|s[ií]|sim|s|ja|j|oui|wa
 _NO = rf"0{_ZEROS}|false|f|no|n|n[aã]o|nein|nee|non|falsch|faux|falso"
 _CROSS, _DASH = r"[x×]", r"[-–—]"
 _FEW_OVERLAPS = 10
-_UNLIKELY = 1e-4  # that one list lies within another by chance
+_UNLIKELY = 1e-4  # that one list lies within another, or apart from the rest, by chance
+_APART = 0.2  # of the links that the other lists lead one to expect
+_LIKELY_FAULT = 0.8
+# A stratum is also in doubt with this share of the usual one's links, if it has this share of rows.
+_FEW_LINKS, _MANY_ROWS = 1 / 3, 0.05
+_SMALLEST_STRATA = 10  # people to a value, on average; a column with fewer names or dates them
 
 
 def read_marks(table: Table, column: str, log: Log) -> Bools:
@@ -73,15 +84,65 @@ def check_overlaps(names: tuple[str, ...], on: Floats, people: Floats, log: Log)
                 f"missed. Leave {names[inner]!r} out, or mark on {names[outer]!r} only those whom "
                 "it found by itself."
             )
-    if lone := [repr(name) for name, met in zip(names, repeats @ on, strict=True) if not met]:
-        log.warn(
-            "list-without-overlap",
-            f"Nobody on {name_some(lone)} is on any other list. If its records were not linked, or "
-            "it covers other people, the estimate is too high.",
-        )
     if repeats.sum() < _FEW_OVERLAPS:
         effect = (
             "on more than one list, so the estimate is rough, and one wrong link would move it."
         )
         few = counted(int(repeats.sum()), "person is", "people are")
         log.warn("few-overlaps", f"Only {few} {effect}", f"Few people are {effect}")
+
+
+def check_lists_linked(names: tuple[str, ...], counts: Floats) -> None:
+    """Refuse lists that stand apart from the rest. `counts` is areas × patterns."""
+    on = patterns(len(names))[1:]
+    block = connected_components((on.T * counts.sum(axis=0)) @ on)[1]
+    blocks = [block == it for it in np.unique(block)[:0:-1]]
+    for side in [*np.eye(len(names), dtype=bool), *blocks]:
+        made, possible, share = links_expected(counts, side)
+        if made < _APART * share * possible and bdtr(made, possible, share) < _UNLIKELY:
+            apart = [name for name, chosen in zip(names, side, strict=True) if chosen]
+            raise InputError(
+                f"{'Few' if made else 'No'} people on {name_some(map(repr, apart))} are on "
+                "the other lists, though those overlap. If the records were not all linked, or are "
+                f"of other people, leave them out with --unlinked {shlex.quote(','.join(apart))}. "
+                "If they were linked and could have been on the others, pass --linked."
+            )
+
+
+def check_strata_linked(
+    table: Table, columns: list[str], pattern: Ints, people: Floats, lists: int
+) -> None:
+    """Refuse a period, or any other group of people, that has next to no links beside the rest."""
+    alone = 2 ** np.arange(lists) - 1
+    for column in columns:
+        stratum, values = pd.factorize(table.text(column))
+        if len(values) * _SMALLEST_STRATA > people.sum():
+            continue
+        counts = tabulate(stratum, len(values), pattern, people, lists)
+        faulty = (judge_linkage(counts).faulty > _LIKELY_FAULT) | _far_below_usual(counts)
+        # A column such as "number of sources" parts people on one list from the rest by design.
+        if faulty.any() and counts[~faulty][:, alone].any(axis=0).all():
+            named = name_some(map(repr, values[faulty]))
+            first = shlex.quote(",".join(f"{column}={it}" for it in values[faulty][:3]))
+            raise InputError(
+                f"The lists overlap far less where {column!r} is {named} than elsewhere "
+                f"({table.place(faulty[stratum])}). If those records were not all linked, name "
+                f"each value, as in --unlinked {first}, to estimate them from the rest. If they "
+                "were, pass --linked."
+            )
+
+
+def _far_below_usual(counts: Floats) -> Bools:
+    """Among few strata the mixture takes an exception for a wide spread. A median does not."""
+    made, possible = (it.astype(np.int64) for it in links_made(counts))
+    shares, rows = np.sort(made[possible > 0] / possible[possible > 0]), counts.sum(axis=1)
+    usual = shares[(len(shares) - 1) // 2] if len(shares) else 0
+    few = (made < _FEW_LINKS * usual * possible) & (bdtr(made, possible, usual) < _UNLIKELY)
+    return np.asarray(few & (rows > _MANY_ROWS * rows.sum()))
+
+
+def tabulate(group: Ints, groups: int, pattern: Ints, people: Floats, lists: int) -> Floats:
+    """Groups × patterns, without the empty one."""
+    counts = np.zeros((groups, 2**lists))
+    np.add.at(counts, (group, pattern), people)
+    return counts[:, 1:]

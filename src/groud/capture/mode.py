@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from groud.arrays import Floats
-from groud.capture.areas import SCORE_LIMITS, Effects, Eliminated, Exceptions, Layout
+from groud.capture.areas import SCORE_LIMITS, Effects, Eliminated, Layout
 from groud.capture.loglinear import LogLinear, Quadratic
 from groud.inference.mixture import normalised
 
@@ -63,7 +63,7 @@ class Mode:
         self._point = _Point(model, theta, effects, 0 * model.counts)
         self._layout, self._varies, self.size = layout, areas > 1, areas * lists * len(theta)
         self._scores: Floats = np.zeros(_SDS)
-        self.exceptions = Exceptions(np.ones(lists), np.zeros(areas, dtype=bool))
+        self._scales: Floats = np.ones(lists)
         self._root: Floats = np.eye(_SDS)
         last: Floats = np.zeros(_SDS)
         self.converged, pace = False, 1.0
@@ -74,24 +74,27 @@ class Mode:
                 step, moved = self._newton()
                 pace *= 0.5 if step @ last < 0 else 1  # the expansion moves with the sds
                 self._scores, last = np.clip(self._scores + pace * step, *SCORE_LIMITS), step
-            at = Eliminated(fit, layout, self._scores, self.exceptions)
+            at = Eliminated(fit, layout, self._scores, self._scales)
             point, off = self._point.step(at, self._varies and turn > 0)
             if turn > 3 and max(pace * moved / 5, off) < _SETTLED:
                 self.converged = True
                 break
             self._point = point
             if turn > 1 and self._varies:
-                self.exceptions = at.exceptions(point.effects)
+                self._scales = at.scales(point.effects)
 
     def at(self, scores: Floats) -> Eliminated:
         """The likelihood at other sds, expanded anew if they move the mode."""
-        point, layout = self._point, Layout(self._layout.icar, self._layout.size)
-        at = Eliminated(point.expansion[0], layout, scores, self.exceptions)
+        point, layout = (
+            self._point,
+            Layout(self._layout.icar, self._layout.size, self._layout.outlying),
+        )
+        at = Eliminated(point.expansion[0], layout, scores, self._scales)
         for _ in range(_MOST_REFINEMENTS * self._varies):
             point, off = point.step(at, tilted=True)
             if off < _NEAR:
                 break
-            at = Eliminated(point.expansion[0], layout, scores, self.exceptions)
+            at = Eliminated(point.expansion[0], layout, scores, self._scales)
         return at
 
     def plausible_scores(self, count: int, rng: np.random.Generator) -> Floats:
@@ -104,7 +107,7 @@ class Mode:
         return np.asarray(scores[np.searchsorted(np.cumsum(normalised(logs)), cuts)])
 
     def _log_posterior(self, scores: Floats) -> float:
-        evidence = Eliminated(self._main, self._layout, scores, self.exceptions).log_evidence()
+        evidence = Eliminated(self._main, self._layout, scores, self._scales).log_evidence()
         return float(evidence - scores @ scores / 2)
 
     def _newton(self) -> tuple[Floats, float]:

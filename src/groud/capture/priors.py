@@ -26,10 +26,27 @@ GAMMA_SHAPE = 3.5  # as in the R package Rcapture
 # Capture by area: the sds of a smooth and a local term that all lists share, and each list's own.
 AREA_SD = Exponential(0.3)
 LIST_SD_WEIGHT = 4.0  # in areas: how firmly each list's own sd is held to the common one
-# An area with this many standard deviations too few overlaps gets a further effect of its own.
-# Shrinking it would hide many missed people. Too many overlaps are never shrunk far.
-OUTLIER_SCORE, OUTLIER_SD = 5.0, 1.5
+# An area with far too few overlaps gets a further effect of its own. Shrinking it would hide many
+# missed people. Too many overlaps are never shrunk far.
+OUTLIER_SD = 1.5
 SIZE_SD = 0.2  # per standard deviation of an area's log expected count
+
+# Linkage. Each table gives values with their prior probabilities. Most files have no exception, and
+# a faulty one may have any number.
+LINK_SDS = {
+    0.125: 0.2,
+    0.25: 0.25,
+    0.4: 0.25,
+    0.6: 0.17,
+    0.9: 0.1,
+    1.4: 0.03,
+}  # of the share of links made
+NEVER_LINKED_SHARES = {0.0: 0.9, 0.01: 0.03, 0.05: 0.03, 0.2: 0.02, 0.5: 0.01, 0.8: 0.01}
+FEW_LINKS_SHARES = {0.0: 0.7, 0.01: 0.15, 0.05: 0.1, 0.2: 0.04, 0.5: 0.01}
+# Of groups with few links, this share are partly linked, and the lists do badly in the rest. The
+# part that was linked is Beta(½, 1), so the fewer the links, the likelier it is a fault.
+PARTLY_LINKED, PARTLY_LINKED_POWER = 0.25, 0.5
+UNLINKED_SD = 0.2  # how capture of all unlinked records may differ from that of the rest
 
 # The interaction of all lists multiplies the number missed and changes nothing that is seen.
 # For two lists it is their odds ratio, with this 95% range. Unequal catchability and referral both
@@ -42,6 +59,9 @@ LEAST_DOUBT, DOUBT_PER_DEPENDENCE = 0.1, 0.25
 # makes all pairs alike. Where they differ, a third list may change a pair's odds ratio by as much.
 DOUBT_PER_UNEVENNESS = 1.0
 MOST_DOUBT = 1.0  # about the error of real triples whose pairs differ most
+# A list with a fraction of the links that the others lead one to expect may be partly linked. The
+# number missed is then too high by about this power of that fraction, so the lower end falls by it.
+MISSED_LINKS_POWER = 2.0
 LOCAL_DOUBT = 0.5  # each area departs by this fraction of the whole sd
 
 CATCHABILITIES = ("equal", "normal", "gamma", "two classes")

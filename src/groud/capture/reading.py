@@ -7,11 +7,19 @@ import pandas as pd
 from scipy import sparse
 
 from groud.arrays import Bools, Floats, Ints
+from groud.capture.linkage import Linkage, judge_linkage
 from groud.capture.loglinear import patterns
-from groud.capture.marks import check_overlaps, read_marks
+from groud.capture.marks import (
+    check_lists_linked,
+    check_overlaps,
+    check_strata_linked,
+    read_marks,
+    tabulate,
+)
 from groud.errors import InputError, Notice, counted, name_some
 from groud.graph.network import Network
 from groud.io.cells import as_text, in_plain_letters, matches
+from groud.io.ids import match_ids
 from groud.io.table import TOTAL, Table, fold
 from groud.io.tables import read_table
 from groud.prepare.anchor_values import VALUE_COLUMNS
@@ -34,6 +42,8 @@ class Lists:
     problem: Problem
     names: tuple[str, ...]
     counts: Floats  # areas in the model's order × patterns, without the empty one
+    unlinked: Floats  # those of them that the user says were not linked
+    linkage: Linkage  # of the others
 
 
 def read_lists(settings: RecaptureSettings) -> Lists:
@@ -61,8 +71,11 @@ def read_lists(settings: RecaptureSettings) -> Lists:
         raise log.error()
     pattern = (1 << np.arange(len(names))) @ np.array(marks)
     people = _people(table, count, pattern == 0)
+    others = [name for name in table.frame if name not in (*names, id_column, count)]
     if not count:
         _doubt_single_people(table, [*names, *filter(None, [id_column])], log)
+    names, pattern, unlinked = _leave_out_lists(names, pattern, settings.unlinked, log)
+    people = people * (pattern > 0)
 
     area_map = graph = None
     if id_column and (settings.graph is not None or settings.map is not None):
@@ -72,26 +85,41 @@ def read_lists(settings: RecaptureSettings) -> Lists:
     ids, kept = as_text(["all"] * len(table)), np.ones(len(table), dtype=bool)
     if id_column:
         ids, kept, graph = _areas(table, id_column, people, graph, settings, log)
-    graph = graph or _unlinked(ids[kept])
+    graph = graph or _islands(ids[kept])
     if len(graph.ids) > MOST_AREAS:
         raise InputError(
             f"There are {len(graph.ids):,} areas, past the limit of {MOST_AREAS:,}. --id names "
             "each person's area, not the person. Use larger areas."
         )
     area = pd.Index(graph.ids).get_indexer(ids[kept])
-    counts = np.zeros((len(graph.ids), 2 ** len(names)))
-    np.add.at(counts, (area, pattern[kept]), people[kept])
-    check_overlaps(names, patterns(len(names)), counts.sum(axis=0), log)
+    rows, pattern, people = table.take(kept), pattern[kept], people[kept]
+    apart = _unlinked_rows(rows, unlinked, graph.ids, area)
+    counts, loose = (
+        tabulate(area, len(graph.ids), pattern, it, len(names)) for it in (people, people * apart)
+    )
+    if not (counts - loose).any() and apart.any():
+        raise InputError("--unlinked names every record. Some must be linked, to learn from.")
+    check_overlaps(names, patterns(len(names))[1:], (counts - loose).sum(axis=0), log)
     if id_column and len(graph.ids) > 20 and counts.sum(axis=1).max() == 1:
         raise InputError(
             f"No two people share a value of {id_column!r}. --id names each person's area, not "
             "the person. For one population, leave it out."
         )
 
+    about = _about_areas(
+        rows, [it for it in others if id_column and it != REPORTED], area, settings
+    )
+    linkage = judge_linkage(counts - loose)
+    if settings.linked:
+        linkage = Linkage(0 * linkage.faulty, linkage.outlying | (linkage.faulty == 1))
+    else:
+        check_lists_linked(names, counts - loose)
+        trusted = people * ~apart * (linkage.faulty < 0.5)[area]
+        of_people = [name for name in others if name not in about]
+        check_strata_linked(rows, of_people, pattern, trusted, len(names))
+
     frame = pd.DataFrame({id_column or "id": as_text(graph.ids), REPORTED: counts.sum(axis=1)})
-    if id_column:
-        others = [name for name in table.frame if name not in (*names, id_column, count, REPORTED)]
-        frame = frame.join(_about_areas(table.take(kept), others, area, settings))
+    frame = frame.join(about)
     inputs = Inputs(
         table=read_table(frame, name=table.name),
         id_column=id_column or "id",
@@ -108,7 +136,41 @@ def read_lists(settings: RecaptureSettings) -> Lists:
     if settings.graph is None and settings.map is None:
         said = (notice for notice in problem.notices if not notice.code.endswith("islands"))
         problem = replace(problem, notices=tuple(said))
-    return Lists(problem, names, counts[problem.order, 1:])
+    order = problem.order
+    linkage = Linkage(linkage.faulty[order], linkage.outlying[order])
+    return Lists(problem, names, counts[order], loose[order], linkage)
+
+
+def _leave_out_lists(
+    names: tuple[str, ...], pattern: Ints, unlinked: tuple[str, ...], log: Log
+) -> tuple[tuple[str, ...], Ints, list[str]]:
+    """The lists that are left, each row's pattern on those, and the other entries of `unlinked`."""
+    left = [at for at, name in enumerate(names) if fold(name) not in map(fold, unlinked)]
+    if len(left) < 2:
+        raise InputError("--unlinked leaves fewer than two lists, so there is no overlap to go by.")
+    if out := [repr(name) for at, name in enumerate(names) if at not in left]:
+        log.note("list-left-out", f"Left out {name_some(out)}, with the rows on no other list.")
+    pattern = patterns(len(names))[:, left].astype(int)[pattern] @ (1 << np.arange(len(left)))
+    rest = [entry for entry in unlinked if fold(entry) not in map(fold, names)]
+    return tuple(names[at] for at in left), pattern, rest
+
+
+def _unlinked_rows(table: Table, entries: list[str], ids: tuple[str, ...], area: Ints) -> Bools:
+    """Each entry is an area, or COLUMN=VALUE."""
+    rows = np.zeros(len(table), dtype=bool)
+    for entry in entries:
+        name, sign, value = entry.partition("=")
+        if sign and (column := table.find(name)):
+            chosen = (table.text(column) == value.strip()).to_numpy()
+        else:
+            chosen = area == match_ids([entry], ids)[0]
+        if not chosen.any():
+            raise InputError(
+                f"--unlinked names {entry!r}, which matches no row of {table.name}. Give a list, "
+                "an area, or a column and its value as in year=2023."
+            )
+        rows |= chosen
+    return rows
 
 
 def _columns(
@@ -200,7 +262,7 @@ def _areas(
     return ids, kept, graph.renamed(spelled).with_islands(ids[kept])
 
 
-def _unlinked(ids: pd.Series) -> Network:
+def _islands(ids: pd.Series) -> Network:
     distinct = tuple(ids.unique())
     return Network(distinct, sparse.csr_array((len(distinct),) * 2))
 

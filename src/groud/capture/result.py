@@ -49,7 +49,7 @@ class Recapture(Result):
                     zip(CATCHABILITIES, (kinds / kinds.sum()).tolist(), strict=True)
                 ),
             },
-            notices=words.notices(problem, found, self._options),
+            notices=words.notices(lists, found, self._options),
             posterior=draws,
             parameters=self._parameters,
         )

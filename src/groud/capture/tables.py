@@ -64,7 +64,7 @@ class Tables:
 
     def _total(self, missed: Floats) -> dict[str, float]:
         """From draws of the expected number missed, averaged as the estimate is."""
-        found, seen = self.found, self.found.model.seen.sum()
+        found, seen = self.found, self.found.seen.mean()
         drawn = np.random.default_rng(0).poisson(missed).astype(float)
         middle, whole = (
             1 / np.mean(1 / (seen + it)) for it in (missed, found.missed * found.common)

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from groud.capture.adapter import Estimated
+from groud.capture.reading import Lists
 from groud.capture.tables import Tables
 from groud.errors import Notice, counted, name_some
 from groud.outcome import Sources
-from groud.prepare.problem import Problem
 from groud.publication import Publication, Section
 from groud.report.numbers import interval_name
 from groud.report.prose import roughly
@@ -16,7 +16,7 @@ from groud.settings.lists import RecaptureSettings
 
 _LIKELY = 0.75
 _VAGUE = 4.0  # the ratio of the ends of the total's 95% interval
-_LINKED = "Every record is linked without error, and everyone could have been on a list."
+_LINKED = "Links are right unless they are far too few, and everyone could have been on a list."
 
 
 def sources(names: tuple[str, ...], found: Estimated, settings: RecaptureSettings) -> Sources:
@@ -67,7 +67,7 @@ def untestable(found: Estimated, settings: RecaptureSettings) -> str:
     return f"{fact} The result assumes a factor of {extent}; --missed-factor sets your own."
 
 
-def notices(problem: Problem, found: Estimated, settings: RecaptureSettings) -> tuple[Notice, ...]:
+def notices(lists: Lists, found: Estimated, settings: RecaptureSettings) -> tuple[Notice, ...]:
     said = []
     if found.model.lists == 2 and not settings.missed_factor:
         message = (
@@ -76,20 +76,39 @@ def notices(problem: Problem, found: Estimated, settings: RecaptureSettings) -> 
             "your own with --missed-factor, which is 1 for independent lists, or add a third list."
         ).format(*found.factor)
         said.append(Notice("two-lists", message))
-    low, high = np.quantile(found.model.seen.sum() + found.missed * found.common, [0.025, 0.975])
+    low, high = np.quantile(found.seen + found.missed * found.common, [0.025, 0.975])
     if high > _VAGUE * low:
         message = (
             f"The lists tell little about the total: its 95% interval spans a factor of "
             f"{high / low:.0f}. Quote the interval, not the estimate alone."
         )
         said.append(Notice("lists-tell-little", message))
-    if len(rows := problem.order[found.capture.outlying]):
-        message = (
-            "The lists overlap far less in {} than the other areas predict, so many people seem to "
-            "be missed there. Check that those records were linked."
-        )
-        named, unnamed = map(message.format, (name_some(problem.area_names(rows)), "some areas"))
-        said.append(Notice("capture-outlier", named, without_counts=unnamed))
+    aside = (lists.linkage.faulty == 1) | lists.unlinked.any(axis=1)
+    for code, areas, message in [
+        (
+            "unlinked-records",
+            aside,
+            "Records in {} were taken as not linked, and their people were estimated from the size "
+            "of each list and from capture elsewhere. There `reported` counts some people twice."
+            + " If they were linked, pass --linked."
+            * bool((lists.linkage.faulty == 1).any()),
+        ),
+        (
+            "capture-outlier",
+            lists.linkage.suspect & ~aside,
+            "The lists overlap far less in {} than elsewhere. "
+            + (
+                "Since they were linked, many people seem to be missed there."
+                if settings.linked
+                else "Either many people are missed there or links were, and the intervals allow "
+                "for both. If you know which, pass --linked, or name the areas in --unlinked."
+            ),
+        ),
+    ]:
+        if areas.any():
+            named = name_some(lists.problem.area_names(np.sort(lists.problem.order[areas])))
+            unnamed = message.format("some areas")
+            said.append(Notice(code, message.format(named), without_counts=unnamed))
     if not found.converged:
         said.append(Notice("not-converged", "The model of capture did not settle."))
     return tuple(said)

@@ -1,11 +1,12 @@
 """The options of `groud recapture`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from groud.errors import InputError, name_some
 from groud.settings import Settings
-from groud.settings.option import names, number_or_pair, option, text
+from groud.settings.option import names, number_or_pair, option, switch, text, whole_if_round
 
 MOST_LISTS = 10
 
@@ -16,6 +17,15 @@ def _factor(value: Any) -> tuple[float, float]:
     if not 0.01 <= low <= high <= 100:
         raise ValueError("give a number from 0.01 to 100, or a range of such as LOW:HIGH.")
     return low, high
+
+
+def _labels(value: Any) -> tuple[str, ...]:
+    """Areas' ids may be numbers."""
+    if isinstance(value, str):
+        return names(value)
+    return tuple(
+        str(whole_if_round(it)) for it in (value if isinstance(value, Iterable) else [value])
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +56,28 @@ class RecaptureSettings(Settings):
         "as LOW:HIGH. For two lists it is their odds ratio: 1 if they are independent, and 0.5:6 "
         "by default. For more, the default is a range about 1 that grows with their dependence.",
     )
+    unlinked: tuple[str, ...] = option(
+        (),
+        _labels,
+        "Records that were not linked, with commas between: a list, which is left out; or an area "
+        "or COLUMN=VALUE, which is estimated from the rest. Default: judged from the overlaps.",
+    )
+    linked: bool = option(
+        False, switch, "All other records were linked, however few their overlaps.", form="switch"
+    )
 
     @property
     def model_keys(self) -> tuple[str, ...]:
-        return ("lists", "count", "missed_factor", "exposure", "draws", "seed")
+        return (
+            "lists",
+            "count",
+            "missed_factor",
+            "unlinked",
+            "linked",
+            "exposure",
+            "draws",
+            "seed",
+        )
 
     def check(self) -> None:
         if self.data is None or not self.lists:
