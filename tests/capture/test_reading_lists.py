@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pandas as pd
 import pytest
 
@@ -81,7 +83,7 @@ def test_bad_options_are_refused(patterns, options, message):
 
 def test_doubtful_lists_draw_warnings(patterns):
     assert codes(read(patterns)) == []
-    assert codes(read(patterns, count=None)) == ["rows-like-patterns", "few-overlaps"]
+    assert codes(read(patterns, count=1)) == ["few-overlaps"]
     # Three people may all be on no other list by chance.
     assert codes(read(patterns.assign(n=[90, 70, 3, 40, 0, 0, 0]))) == []
     # Two people may both be on a larger list by chance.
@@ -101,20 +103,42 @@ def test_areas_meet_the_graph_and_keep_what_describes_them(patterns):
         groud.InputError, match=r"1 area in the data is not in the edge list: 9 \(20 "
     ):
         read(data, id="id", graph=graph)
-    lists = read(data, id="id", graph=graph, unmatched="island")
+    lists = read(data, id="id", graph=graph, unmatched="island", absent="zero")
     assert lists.problem.table.fillna("").to_dict("list") == {
         "id": ["01", "02", "03", "9"],
         "reported": [160, 115, 0, 20],
         "region": ["N", "S", "", "W"],
     }
     assert {"cases-without-area", "areas-without-people"} <= set(codes(lists))
-    assert read(data, id="id", graph=graph, unmatched="drop").counts.sum() == 275
+    assert read(data, id="id", graph=graph, unmatched="drop", absent="zero").counts.sum() == 275
     spelled = patterns.assign(id=["North", "north", *["South"] * 5])
     assert read(spelled, id="id").problem.graph.ids == ("North", "South")
 
 
-def test_many_empty_areas_beside_full_ones_are_a_warning(patterns):
-    graph = groud.Graph.from_edges([("a", "b"), ("b", "c"), ("c", "d")])
-    notices = read(patterns.assign(id="a"), id="id", graph=graph).problem.notices
-    [notice] = (it for it in notices if it.code == "areas-without-people")
-    assert notice.level == "warning" and "did not cover" in notice.message
+def test_areas_without_a_row_beside_full_ones_need_a_meaning(patterns):
+    data = pd.concat([patterns.assign(id=it) for it in "abde"])
+    given = {"id": "id", "graph": groud.Graph.from_edges(list(pairwise("abcde")))}
+    with pytest.raises(groud.InputError, match=r"1 in all: c\. .* --absent skip"):
+        read(data, **given)
+    assert read(data, **given, absent="skip").problem.graph.ids == (*"abde",)
+    assert read(data, **given, absent="zero").problem.low.tolist() == [307, 307, 0, 307, 307]
+    areas = groud.recapture(data, "a,b,c", "n", **given, absent="missing", draws=200).areas
+    assert areas["estimate"][2] == pytest.approx(areas["estimate"][1], rel=0.15)
+
+
+def test_one_empty_area_among_many_full_ones_may_not_have_been_covered(patterns):
+    data = pd.concat([patterns.assign(id=it) for it in "abdefghijkl"])
+    graph = groud.Graph.from_edges(list(pairwise("abcdefghijkl")))
+    areas = groud.recapture(data, "a,b,c", "n", "id", graph, draws=200).areas
+    assert areas["reported"][2] == 0 and areas["lower"][2] < 10
+    assert areas["upper"][2] > areas["estimate"][1]
+
+
+def test_patterns_are_not_taken_for_people(patterns):
+    years = pd.concat([patterns.assign(year=2020 + it, n=patterns["n"] + it) for it in range(3)])
+    for table, name in [(patterns, "casos"), (years, "casos"), (years.drop(columns="year"), "n")]:
+        with pytest.raises(groud.InputError, match=f"pass --count {name}. .* --count 1"):
+            read(table.rename(columns={"n": name}), count=None)
+    people = patterns.loc[patterns.index.repeat(patterns["n"])]
+    numbered = people.assign(n=range(307), age=[it % 80 for it in range(307)])
+    assert read(numbered, count=None).counts.sum() == 307

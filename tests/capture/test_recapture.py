@@ -130,6 +130,16 @@ def test_the_command_writes_a_folder_that_repeats_the_run(world, found, run, tmp
     assert again == pytest.approx(summary["total"]["estimate"], rel=1e-12)
 
 
+def test_the_saved_copy_holds_nobodys_name(world, tmp_path):
+    people = world.people.assign(name=world.people.index.map("person {}".format))
+    people = people.assign(side=people["id"] < "A0010", year=people.index % 4)
+    options = {"id": "id", "totals_by": "side", "unlinked": "year=3", "draws": 100}
+    result = groud.recapture(people, world.lists, **options)
+    result.save(tmp_path)
+    assert {*pd.read_parquet(tmp_path / "inputs" / "data.parquet")} == {*people} - {"name"}
+    pd.testing.assert_frame_equal(groud.rerun(tmp_path).areas, result.areas)
+
+
 def test_withheld_counts_stay_out_of_every_table(found, tmp_path):
     least = int(found.areas["reported"].min()) + 1
     names = {path.name for path in found.save(tmp_path, suppress_below=least)}

@@ -82,6 +82,13 @@ def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Es
     expected_seen = expected * np.divide(
         seen, rows[:, None], out=np.ones(seen.shape), where=seen > 0
     )
+    uncovered = np.isnan(of_counts.low)
+    seen[uncovered] = poisson(expected[uncovered], rng)
+    for area in np.flatnonzero(lists.maybe_uncovered):
+        # If the lists did not cover it, it holds as many people as any other area might.
+        these = np.flatnonzero(rng.random(settings.draws) < priors.UNCOVERED)
+        like = rng.choice(np.flatnonzero(rows), len(these)), these
+        odds[area, these] = expected_seen[like] * (1 + odds[like]) / expected_seen[area, these]
     shares = expected_seen * odds
     missed = shares.sum(axis=0, dtype=float)
     if settings.missed_factor or model.lists == 2:

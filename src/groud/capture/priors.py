@@ -46,6 +46,7 @@ FEW_LINKS_SHARES = {0.0: 0.7, 0.01: 0.15, 0.05: 0.1, 0.2: 0.04, 0.5: 0.01}
 # Of groups with few links, this share are partly linked, and the lists do badly in the rest. The
 # part that was linked is Beta(½, 1), so the fewer the links, the likelier it is a fault.
 PARTLY_LINKED, PARTLY_LINKED_POWER = 0.25, 0.5
+UNCOVERED = 0.5  # that an empty area among full ones lay outside the lists' reach
 UNLINKED_SD = 0.2  # how capture of all unlinked records may differ from that of the rest
 
 # The interaction of all lists multiplies the number missed and changes nothing that is seen.

@@ -1,5 +1,6 @@
 """From a table of people or patterns to a checked problem with one row per area."""
 
+import shlex
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from groud.capture.marks import (
     read_marks,
     tabulate,
 )
-from groud.errors import InputError, Notice, counted, name_some
+from groud.errors import InputError, counted, name_some
 from groud.graph.network import Network
 from groud.io.cells import as_text, in_plain_letters, matches
 from groud.io.ids import match_ids
@@ -30,11 +31,13 @@ from groud.prepare.keys import check_key_names, with_id_pattern
 from groud.prepare.log import Log
 from groud.prepare.problem import Problem
 from groud.prepare.rows import keyed_rows
-from groud.settings.lists import RecaptureSettings
+from groud.settings.lists import ONE_EACH, RecaptureSettings
 
 MOST_AREAS, MOST_PEOPLE = 20_000, 10**10
 REPORTED = "reported"
-_SELDOM_EMPTY = 10  # people in the typical area
+_SELDOM_EMPTY = 10  # people in an area
+_FEW_ROWS = 50  # whose counts may all differ by chance
+_COUNT_NAMES = ("count", "counts", "n", "freq", "frequency", "cases", "people", "persons")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Lists:
     counts: Floats  # areas in the model's order × patterns, without the empty one
     unlinked: Floats  # those of them that the user says were not linked
     linkage: Linkage  # of the others
+    maybe_uncovered: Bools  # areas without a row, where it is odd that one should be empty
 
 
 def read_lists(settings: RecaptureSettings) -> Lists:
@@ -56,8 +60,9 @@ def read_lists(settings: RecaptureSettings) -> Lists:
         header_rows=settings.header_rows,
         encoding=settings.encoding,
         decimal=settings.decimal,
-        expect=[*settings.lists, *filter(None, [settings.id, settings.count])],
+        expect=[*settings.lists, *filter(None, [settings.id, _count_column(settings)])],
     )
+    given = table.frame
     names, id_column, count = _columns(table, settings)
     total = table.total_rows([id_column] if id_column else [])
     for name in names:
@@ -72,8 +77,6 @@ def read_lists(settings: RecaptureSettings) -> Lists:
     pattern = (1 << np.arange(len(names))) @ np.array(marks)
     people = _people(table, count, pattern == 0)
     others = [name for name in table.frame if name not in (*names, id_column, count)]
-    if not count:
-        _doubt_single_people(table, [*names, *filter(None, [id_column])], log)
     names, pattern, unlinked = _leave_out_lists(names, pattern, settings.unlinked, log)
     people = people * (pattern > 0)
 
@@ -97,14 +100,16 @@ def read_lists(settings: RecaptureSettings) -> Lists:
     counts, loose = (
         tabulate(area, len(graph.ids), pattern, it, len(names)) for it in (people, people * apart)
     )
-    if not (counts - loose).any() and apart.any():
-        raise InputError("--unlinked names every record. Some must be linked, to learn from.")
-    check_overlaps(names, patterns(len(names))[1:], (counts - loose).sum(axis=0), log)
     if id_column and len(graph.ids) > 20 and counts.sum(axis=1).max() == 1:
         raise InputError(
             f"No two people share a value of {id_column!r}. --id names each person's area, not "
             "the person. For one population, leave it out."
         )
+    if not settings.count:
+        _refuse_uncounted(table, others)
+    if not (counts - loose).any() and apart.any():
+        raise InputError("--unlinked names every record. Some must be linked, to learn from.")
+    check_overlaps(names, patterns(len(names))[1:], (counts - loose).sum(axis=0), log)
 
     about = _about_areas(
         rows, [it for it in others if id_column and it != REPORTED], area, settings
@@ -120,6 +125,8 @@ def read_lists(settings: RecaptureSettings) -> Lists:
 
     frame = pd.DataFrame({id_column or "id": as_text(graph.ids), REPORTED: counts.sum(axis=1)})
     frame = frame.join(about)
+    if settings.absent == "missing":
+        frame[REPORTED] = frame[REPORTED].where(frame.index.isin(area))
     inputs = Inputs(
         table=read_table(frame, name=table.name),
         id_column=id_column or "id",
@@ -132,13 +139,19 @@ def read_lists(settings: RecaptureSettings) -> Lists:
         files=tuple(input_files(settings)),
         notices=tuple(log.notices),
     )
+    if not isinstance(settings.data, str):  # saving copies it, and other columns may name people
+        strata = (table.find(entry.partition("=")[0]) for entry in unlinked)
+        unused = {*others} - {*about, *strata}
+        settings = replace(settings, data=given.drop(columns=[*unused], errors="ignore"))
     problem = check_inputs(inputs, settings)
     if settings.graph is None and settings.map is None:
         said = (notice for notice in problem.notices if not notice.code.endswith("islands"))
         problem = replace(problem, notices=tuple(said))
     order = problem.order
     linkage = Linkage(linkage.faulty[order], linkage.outlying[order])
-    return Lists(problem, names, counts[order], loose[order], linkage)
+    empty = ~np.isin(order, area)
+    empty &= not settings.absent and _too_many_empty(problem.low[order][~empty], empty.sum())
+    return Lists(problem, names, counts[order], loose[order], linkage, empty)
 
 
 def _leave_out_lists(
@@ -173,12 +186,16 @@ def _unlinked_rows(table: Table, entries: list[str], ids: tuple[str, ...], area:
     return rows
 
 
+def _count_column(settings: RecaptureSettings) -> str | None:
+    return None if settings.count == ONE_EACH else settings.count
+
+
 def _columns(
     table: Table, settings: RecaptureSettings
 ) -> tuple[tuple[str, ...], str | None, str | None]:
     names = tuple(table.column(name, "for --lists") for name in settings.lists)
     id_column = table.column(settings.id, "for --id") if settings.id else None
-    count = table.column(settings.count, "for --count") if settings.count else None
+    count = table.column(name, "for --count") if (name := _count_column(settings)) else None
     used = [fold(name) for name in (*names, id_column, count) if name]
     if twice := dict.fromkeys(repr(name) for name in used if used.count(name) > 1):
         raise InputError(
@@ -215,15 +232,25 @@ def _people(table: Table, count: str | None, unlisted: Bools) -> Floats:
     return people
 
 
-def _doubt_single_people(table: Table, keys: list[str], log: Log) -> None:
-    """People share patterns. Rows that never do, beside a column of numbers, are likely counts."""
-    numeric = [repr(name) for name in table.frame if name not in keys and table.is_numeric(name)]
-    if numeric and not table.frame.duplicated(keys).any():
-        log.warn(
-            "rows-like-patterns",
-            "Each row was taken for one person, yet no two are alike, as in a table of patterns. "
-            f"If {name_some(numeric)} says how many people a row stands for, name it with --count.",
-        )
+def _refuse_uncounted(table: Table, others: list[str]) -> None:
+    """People share patterns. Rows that never do, beside whole numbers, may be counted."""
+    frame, bare = table.frame, not table.frame.drop(columns=others).duplicated().any()
+    codes = pd.DataFrame({name: pd.factorize(table.text(name))[0] for name in frame})
+    levels = codes.nunique().astype(float)
+    for name in filter(table.is_numeric, others):
+        values = pd.Series(table.parse(name, whole=True).values).dropna()
+        if not (values.min() >= 0 and values.max() > 1 and (values % 1 == 0).all()):
+            continue
+        # A table by year or sex too has a row for most of their combinations.
+        crossed = len(frame) > levels.drop(name).prod() / 2
+        crossed = crossed and not codes.drop(columns=name).duplicated().any()
+        serial = values.is_unique and len(values) > _FEW_ROWS
+        if bare or crossed or (fold(name) in _COUNT_NAMES and not serial):
+            raise InputError(
+                f"The rows of {table.name} may be patterns of lists, and not people. If {name!r} "
+                f"says how many people a row stands for, pass --count {shlex.quote(name)}. If "
+                f"each row is one person, pass --count {ONE_EACH}."
+            )
 
 
 def _areas(
@@ -245,21 +272,41 @@ def _areas(
     log.notices = [notice for notice in log.notices if notice.code != "graph-extra-areas"]
     spelled = np.array(graph.ids, dtype=object)
     spelled[join.place[join.place >= 0]] = join.ids[join.place >= 0]
-    if absent := np.delete(spelled, join.place[join.place >= 0]).tolist():
-        fact = f"Areas of {graph.origin} with no row were taken to have nobody on any list"
-        listed = f"{fact}, {len(absent):,} in all: {name_some(absent)}."
-        usual = pd.Series(people[kept]).groupby(join.place).sum().median()
-        if len(absent) > len(spelled) / 10 and usual >= _SELDOM_EMPTY:
-            advice = (
-                "If the lists did not cover them, their estimates and anchors are wrong. Use a "
-                "graph of the covered areas alone, or none."
-            )
-            log.warn("areas-without-people", f"{listed} {advice}", f"{fact}. {advice}")
-        else:
-            log.notices.append(Notice("areas-without-people", listed, "note", f"{fact}."))
+    absent = np.delete(spelled, join.place[join.place >= 0]).tolist()
+    if absent:
+        sizes = pd.Series(people[kept]).groupby(join.place).sum().to_numpy()
+        _explain_absent(absent, sizes, graph.origin, settings.absent, log)
     ids[kept] = np.where(join.place >= 0, spelled[join.place], join.ids)
     kept[kept] = join.kept
-    return ids, kept, graph.renamed(spelled).with_islands(ids[kept])
+    graph = graph.renamed(spelled).with_islands(ids[kept])
+    if settings.absent == "skip":
+        graph = graph.subgraph(ids[kept].unique())
+    return ids, kept, graph
+
+
+def _too_many_empty(sizes: Floats, empty: int) -> bool:
+    """Empty areas are plausible where as many others, or most, have only a few people."""
+    return bool((sizes < _SELDOM_EMPTY).sum() < min(empty, len(sizes) / 2))
+
+
+def _explain_absent(
+    absent: list[str], sizes: Floats, origin: str, meaning: str | None, log: Log
+) -> None:
+    listed = f"{len(absent):,} in all: {name_some(absent)}."
+    odd = not meaning and _too_many_empty(sizes, len(absent))
+    if odd and len(absent) > (len(absent) + len(sizes)) / 10:
+        raise InputError(
+            f"Areas of {origin} have no row, though the others seldom have few people; {listed} "
+            "If the lists did not cover them, pass --absent skip to leave them out, or --absent "
+            "missing to estimate them from the others. If nobody there is on a list, pass "
+            "--absent zero."
+        )
+    fate = {"missing": "estimated from the others", "skip": "left out"}.get(
+        meaning or "zero", "taken to have nobody on any list"
+    )
+    fact = f"Areas of {origin} with no row were {fate}"
+    doubt = " Their intervals allow that the lists did not cover them. --absent settles it." * odd
+    log.note("areas-without-people", f"{fact}, {listed}{doubt}", f"{fact}.")
 
 
 def _islands(ids: pd.Series) -> Network:

@@ -17,7 +17,7 @@ NOTICES = _names(
     proxy-not-whole missing-proxy range-repeated no-count-in-class reporting-assumed
     covariate-in-both option-ignored anchors-sampled
 
-    two-lists list-left-out lists-tell-little rows-like-patterns list-blanks
+    two-lists lists-tell-little list-left-out list-blanks
 
     level-assumed level-not-met level-beyond-bounds missing-from-covariates rate-range-ignored
 

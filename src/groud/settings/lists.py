@@ -6,9 +6,18 @@ from typing import Any, Literal
 
 from groud.errors import InputError, name_some
 from groud.settings import Settings
-from groud.settings.option import names, number_or_pair, option, switch, text, whole_if_round
+from groud.settings.option import (
+    choice,
+    names,
+    number_or_pair,
+    option,
+    switch,
+    text,
+    whole_if_round,
+)
 
 MOST_LISTS = 10
+ONE_EACH = "1"  # as --count
 
 
 def _factor(value: Any) -> tuple[float, float]:
@@ -17,6 +26,10 @@ def _factor(value: Any) -> tuple[float, float]:
     if not 0.01 <= low <= high <= 100:
         raise ValueError("give a number from 0.01 to 100, or a range of such as LOW:HIGH.")
     return low, high
+
+
+def _column_or_one(value: Any) -> str:
+    return ONE_EACH if value == 1 else text(value)
 
 
 def _labels(value: Any) -> tuple[str, ...]:
@@ -35,7 +48,7 @@ class RecaptureSettings(Settings):
     command = "recapture"
     inherits = (
         *("data", "id", "confidence", "draws", "seed"),
-        *("id_pattern", "unmatched", "sheet", "header_rows", "encoding", "decimal"),
+        *("id_pattern", "unmatched", "absent", "sheet", "header_rows", "encoding", "decimal"),
         *("graph", "graph_values", "map", "map_id", "map_layer", "crs", "contiguity"),
         *("tolerance", "neighbours", "islands"),
         *("label", "totals_by", "keep", "save_draws", "suppress_below", "formats", "figures"),
@@ -47,7 +60,15 @@ class RecaptureSettings(Settings):
         (), names, "Two to ten columns that say yes or no for each list, with commas between."
     )
     count: str | None = option(
-        None, text, "Column of how many people share a row. Default: each row is one person."
+        None,
+        _column_or_one,
+        "Column of how many people share a row. Default, or 1: each row is one person.",
+    )
+    absent: str | None = option(
+        None,
+        choice("zero", "missing", "skip"),
+        "What an area of the graph without a row means: zero (nobody is on a list), missing "
+        "(estimated from the others) or skip. Default: zero, in doubt if other areas are large.",
     )
     missed_factor: tuple[float, float] | None = option(
         None,
@@ -93,7 +114,15 @@ class RecaptureSettings(Settings):
         placed = self.graph is not None or self.map is not None
         if placed and self.id is None:
             raise InputError("A graph or a map needs --id, the column of each person's area.")
-        for name in ("graph_values", "map_id", "map_layer", "tolerance", "neighbours", "unmatched"):
+        for name in (
+            "graph_values",
+            "map_id",
+            "map_layer",
+            "tolerance",
+            "neighbours",
+            "unmatched",
+            "absent",
+        ):
             if getattr(self, name) is not None and not placed:
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} would have no effect: it needs --graph or --map.")
