@@ -216,10 +216,10 @@ def test_bad_input(world, areas, options, message):
         quick(world, areas.assign(none=0), **options)
 
 
-def test_a_rate_per_head_is_doubted(world, areas):
+def test_a_rate_per_head_is_refused(world, areas):
     rated = areas.assign(deaths=areas["deaths"] / areas["exposure"] * 1000)
     options = {"direction": "under", "id": "id", "graph": world.graph, "proxy": "deaths"}
-    assert "If this is a rate per head" in " ".join(
+    assert "Multiply a rate by the population" in " ".join(
         str(groud.check(rated, world.formula, **options)).split()
     )
 

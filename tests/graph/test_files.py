@@ -194,10 +194,11 @@ def test_an_unknown_column_is_not_a_weight_until_asked(read, links, codes):
     assert links(read(text, values="distances")) == pytest.approx(nearness)
 
 
-def test_a_distance_matrix_draws_a_warning(codes):
+def test_a_distance_matrix_is_asked_about(codes):
     places = np.array([0, 1, 3, 7, 12, 20])
     distances = abs(places[:, None] - places)
-    assert codes(Graph.from_matrix(distances)) == {"weights-like-distances"}
+    with pytest.raises(InputError, match="--graph-values distances or weights"):
+        Graph.from_matrix(distances)
     assert not codes(Graph.from_matrix(distances, values="distances"))
     assert not codes(Graph.from_matrix(100 / (1 + distances)))
 

@@ -246,7 +246,7 @@ def test_a_panel_runs_on_the_product_graph():
     table = pd.DataFrame(rows, columns=["id", "year"]).assign(cases=[50, 80, 45, 70, 60, 20])
     graph = groud.Graph.from_matrix([[0, 6], [6, 0]], ids=["a", "b"])
     options = {"direction": "under", "id": "id", "time": "year", "method": "paper"}
-    result = groud.fit(table, "cases ~ 1", graph=graph, **options)
+    result = groud.fit(table, "cases ~ 1", graph=graph, absent="skip", **options)
     W = np.zeros((6, 6))
     W[[0, 3, 0, 2, 4, 1], [1, 4, 2, 4, 5, 3]] = [6, 6, 6, 6, 2, 3]
     np.testing.assert_allclose(row_weights(result.problem).toarray(), W + W.T)

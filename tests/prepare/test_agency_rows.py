@@ -20,8 +20,8 @@ def chain(ids):
 @pytest.mark.parametrize("name", ["cases_flag", "Cases (flag)", "OBS_STATUS", "flag"])
 def test_flags_of_unknown_meaning_are_asked_about(make, areas, said, name):
     flagged = areas.assign(cases=["", "", 0, 0, 5, 9], **{name: ["-", "x", "x", "p", "p", "-"]})
-    assert "'-', 'x' (the data rows 1, 2, 3)" in said(make(flagged), "flags-unexplained")
-    for options in [{"flags": name}, {"suppressed": "=0"}]:
+    assert "'-' (the data row 1)" in said(make(flagged, suppressed="x=0"), "flags-unexplained")
+    for options in [{}, {"flags": name, "suppressed": "x=0"}, {"suppressed": ["=0", "x=0"]}]:
         with pytest.raises(InputError, match="Say what each flag means"):
             make(flagged, **options)
     problem = make(flagged, suppressed=["-=0", "x=1:4"])
@@ -46,7 +46,7 @@ def test_flags_after_the_numbers(make, areas):
     [
         ("12", 63, None),
         ("12", 70, "7 cases (10%) are in no row"),
-        ("12", 40, "its rows add up to 63"),
+        ("12", 62, "its rows add up to 63"),
         ("<10", 60, None),
         ("<10", 61, "1 cases"),
         ("", 99, None),
@@ -64,9 +64,16 @@ def test_a_total_row_is_checked(make, areas, said, first, total, words):
 
 def test_a_nation_above_its_areas_is_named_as_a_likely_total(make, areas):
     text = areas.to_csv(index=False) + "US,70,2500,1,\n"
-    problem = make(text)
-    assert problem.graph.islands == ("US",)
-    assert any("as a total would" in it.message for it in problem.notices if it.level == "warning")
+    with pytest.raises(InputError, match=r"as a total would.*--unmatched"):
+        make(text)
+    assert make(text, unmatched="island").graph.islands == ("US",)
+
+
+def test_rows_far_from_their_total_are_refused(make, areas):
+    with pytest.raises(InputError, match=r"37% of the cases.*in no row.*--unmatched drop"):
+        make(areas.to_csv(index=False) + "Total,100,2150,3.5,\n")
+    with pytest.raises(InputError, match="says 40, but its rows add up to 63"):
+        make(areas.to_csv(index=False) + "Total,40,2150,3.5,\n")
 
 
 def test_a_column_of_numbers_is_not_taken_for_flags(make, areas):

@@ -53,18 +53,10 @@ def test_the_join_agrees_with_a_scan(make, panel, seed):
         assert anchor.rows.tolist() == np.flatnonzero(covered).tolist()
 
 
-@pytest.mark.parametrize(
-    ("limits", "interval", "code"),
-    [
-        ("40,10", (10, 40), "anchor-interval-reversed"),
-        ("16,", (16, 25), "anchor-interval-one-sided"),
-        (",25", (16, 25), "anchor-interval-one-sided"),
-        ("0,", (0, 40), "anchor-interval-one-sided"),
-    ],
-)
-def test_intervals_are_mended_with_a_warning(make, said, limits, interval, code):
-    problem = make(anchors=f"id,true_count,lower,upper\n06,20,{limits}\n")
-    assert problem.anchors[0].interval == interval and "line 2" in said(problem, code)
+def test_a_reversed_interval_is_mended(make, said):
+    problem = make(anchors="id,true_count,lower,upper\n06,20,40,10\n")
+    assert problem.anchors[0].interval == (10, 40)
+    assert "line 2" in said(problem, "anchor-interval-reversed")
 
 
 @pytest.mark.parametrize(
@@ -81,19 +73,54 @@ def test_total_is_a_key_where_the_data_have_it(make, areas):
     assert len(make(areas.assign(sex="Total"), anchors="sex,rate\nTotal,0.5\n").anchors) == 1
 
 
-def test_the_wrong_side_is_never_an_error(make, said):
-    problem = make(anchors="id,true_count,rate\n03,0,\n06,,60\n")
-    assert [anchor.value for anchor in problem.anchors] == [0, 60]
-    assert "add the % sign" in said(problem, "anchor-rate-large")
+def test_the_wrong_side_is_no_error(make):
+    problem = make(anchors="id,true_count,rate\n03,0,\n04,,1.2\n06,,6000%\n")
+    assert [anchor.value for anchor in problem.anchors] == [0, 1.2, 60]
+
+
+@pytest.mark.parametrize(
+    "audit", ["id,true_count\n06,30", "state,true_count\nN,50", "id,sampled,found\n06,9,5"]
+)
+def test_an_audit_in_a_panel_states_its_period(make, panel, audit):
+    with pytest.raises(InputError, match=r"no column 'year'.*blank where a count is of all"):
+        make(panel, time="year", anchors=audit)
+    header, line = audit.splitlines()
+    for year, periods in [("2019", {0}), ("", {0, 1})]:
+        problem = make(panel, time="year", anchors=f"year,{header}\n{year},{line}\n")
+        assert set(problem.period[problem.anchors[0].rows]) == periods
+
+
+def test_evidence_that_needs_no_period(make, panel):
+    assert make(panel, time="year", anchors="id,rate\n06,0.5\n").anchors
+    assert make(panel[:6], time="year", anchors="id,true_count\n06,30\n").anchors
+    eras = panel.assign(era=panel["year"] - 2000)
+    assert make(eras, time="year", anchors="id,era,true_count\n06,19,30\n").anchors
+
+
+def test_a_true_count_is_of_all_ages_unless_too_small_but_not_of_all_diseases(make, areas):
+    table = pd.concat([areas.assign(age="0-4"), areas.assign(age="5+", pop=900)])
+    ages = {"data": table, "strata": "age", "exposure": "pop"}
+    assert make(**ages, anchors="id,true_count\n06,30\n").anchors[0].rows.tolist() == [0, 6]
+    with pytest.raises(InputError, match="no column 'age'"):
+        make(**ages, anchors="id,true_count\n06,15\n")
+    table = pd.concat([areas.assign(disease=name) for name in ("flu", "measles")])
+    diseases = {"data": table, "strata": "disease", "exposure": "pop"}
+    with pytest.raises(InputError, match="no column 'disease'"):
+        make(**diseases, anchors="id,true_count\n06,30\n")
+    assert len(make(**diseases, anchors="id,disease,true_count\n06,,30\n").anchors[0].rows) == 2
 
 
 def test_anchors_follow_rows_that_are_left_out(make, areas, said):
     anchors = "id,state,true_count\n06,,20\n,N,50\n99,,1\n"
     frame = areas.assign(x=[None, 1, 2, 3, 4, 5])
     problem = make(frame, anchors=anchors, incomplete="drop", unmatched="drop")
-    assert claims(problem) == [([0, 1], "true_count", 50, None, None)]
+    # Of 19 reports 7 remain. The other 12 stand for twice, or half, as many cases each.
+    interval = pytest.approx((50 * 7 / (7 + 24), 50 * 7 / (7 + 6)))
+    assert claims(problem) == [([0, 1], "true_count", pytest.approx(50 * 7 / 19), interval, None)]
     assert "[id=06], [id=99]" in said(problem, "anchors-unmatched")
-    assert "[state=N]" in said(problem, "anchor-rows-dropped")
+    assert "line 3" in said(problem, "anchor-rows-dropped")
+    with pytest.raises(InputError, match="their part of it is unknown"):
+        make(frame.replace(12, None), anchors=anchors, incomplete="drop", unmatched="drop")
 
 
 @pytest.mark.parametrize(
@@ -108,6 +135,9 @@ def test_anchors_follow_rows_that_are_left_out(make, areas, said):
         ("id,true_count\n06,-1\n", r"cannot be negative \(anchors.csv line 2\)"),
         ("id,true_count\n06,5%\n", "not a percentage"),
         ("id,rate\n06,0\n", "must be above 0"),
+        ("id,rate\n05,0.5\n04,0.6\n06,60\n", "line 4 has 60. Write a percentage as 60%"),
+        ("id,rate\n05,2.5\n06,4\n", "a multiplier as its inverse"),
+        ("id,true_count,lower,upper\n06,20,16,\n", "both lower and upper"),
         ("id,true_count,rate\n06,20,0.6\n", "only one of"),
         ("id,sampled,found\n06,20,\n", "needs both"),
         ("id,sampled,found\n06,5,20\n", "cannot exceed"),

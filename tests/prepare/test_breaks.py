@@ -90,7 +90,7 @@ def test_bad_breaks_are_refused(declared, breaks, options, message):
 
 def test_a_break_needs_rows_on_both_sides(declared, years):
     with pytest.raises(InputError, match=r"id=01 from 2020 .* no row of those areas before"):
-        declared("id,year\n01,2020\n", years.query("id != '01' or year > 2019"))
+        declared("id,year\n01,2020\n", years.query("id != '01' or year > 2019"), absent="skip")
 
 
 def test_unmatched_breaks_may_be_dropped(make, years, said):

@@ -179,9 +179,33 @@ def test_a_table_without_rows(make, areas):
         make(areas[:0])
 
 
-def test_sentinels_are_doubted(make, areas, said):
-    assert "9999" in said(make(areas.assign(cases=[9999, 1, 2, 3, 4, 5])), "possible-sentinel")
-    assert "-999" in said(make(areas.assign(x=[-999, 1, 2, 3, 4, 5])), "possible-sentinel")
+@pytest.mark.parametrize(
+    "cases", [[9999, 1, 2, 3, 4, 5], [9999, 9998, 2, 3, 4, 5], [9999, 9999, 8000, 30000, 4, 5]]
+)
+def test_a_code_among_the_counts_is_asked_about(make, areas, cases):
+    with pytest.raises(InputError, match=r"--suppressed 999\d=missing"):
+        make(areas.assign(cases=cases))
+    problem = make(areas.assign(cases=cases), suppressed=["9999=missing", "9998=9998"])
+    assert np.array_equal(problem.low, np.where(np.equal(cases, 9999), np.nan, cases), True)
+
+
+def test_a_count_of_999_among_its_like_is_a_count(make, areas):
+    assert make(areas.assign(cases=[999, 99, 99, 700, 40, 5])).low[0] == 999
+
+
+def test_a_code_in_a_covariate_is_a_gap(make, areas):
+    coded = areas.assign(x=[-999, 1, 2, 3, 4, 5])
+    with pytest.raises(InputError, match=r"has -999, a code for a gap.*--incomplete"):
+        make(coded)
+    assert len(make(coded, incomplete="drop").low) == 5
+    assert len(make(areas.assign(x=[-999, -700, 2, 3, 4, 5])).low) == 6
+
+
+def test_a_proxy_with_fractions_must_be_a_count_and_no_rate(make, areas):
+    options = {"exposure": "pop", "proxy": "deaths"}
+    assert make(areas.assign(deaths=[0.9, 2.5, 2.7, 4.1, 6.5, 5.5]), **options).proxy[0, 0] == 0.9
+    with pytest.raises(InputError, match="Multiply a rate by the population"):
+        make(areas.assign(deaths=[9, 12.5, 9, 10.3, 13, 8.5]), **options)
 
 
 def test_incomplete_rows_can_be_left_out(make, areas, said):
@@ -234,7 +258,10 @@ def test_a_group_is_checked_without_the_files(make, areas, tmp_path):
 
 def test_a_category_called_total_does_not_make_a_total_row(make, areas, said):
     text = areas.assign(sex="Total").to_csv(index=False)
-    assert "31 cases have no area" in said(make(text + ",31,,,,Total\n"), "cases-without-area")
+    with pytest.raises(InputError, match=r"33% of the cases.*lack an id.*--unmatched drop"):
+        make(text + ",31,,,,Total\n")
+    problem = make(text + ",31,,,,Total\n", unmatched="drop")
+    assert "31 cases have no area" in said(problem, "cases-without-area")
     assert said(make(text + ",63,,,Total,Total\n"), "total-row")
 
 

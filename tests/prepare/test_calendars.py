@@ -61,14 +61,16 @@ def test_periods_without_a_year(over, columns, options, order, code):
     assert codes_of(problem) == [code] * bool(code)
 
 
-def test_sorted_weeks_that_may_wrap_are_doubted(over, said):
-    problem = over({"t": [1, 2, 51, 52]})
-    assert problem.periods[0] == "1" and "instead start at 51" in said(problem, "periods-wrap")
+def test_sorted_weeks_that_may_wrap_are_asked_about(over):
+    with pytest.raises(InputError, match=r"start at 51.*--first-period"):
+        over({"t": [1, 2, 51, 52]})
+    for first in ("1", "51"):
+        assert over({"t": [1, 2, 51, 52]}, first_period=first).periods[0] == first
 
 
 def test_an_area_that_lacks_early_months_makes_no_wrap(make, areas):
     long = areas.merge(pd.DataFrame({"month": range(1, 13)}), how="cross")[6:]
-    problem = make(long, time="month")
+    problem = make(long, time="month", absent="skip")
     assert problem.periods[0] == "1" and not problem.notices
 
 
@@ -160,12 +162,19 @@ def test_dates_are_not_counted_into_a_week_that_does_not_exist(over):
         over({"t": ["2025-W52", "2025-W53"]}, "n ~ x", incidents=log, weeks="iso")
 
 
-def test_a_log_with_year_and_week(make, said):
+def test_a_log_with_year_and_week(make):
     log = pd.DataFrame({"id": "06", "year": [2023, 2023, 2024, 2024], "week": [30, 52, 2, 30]})
     problem = make(formula="n ~ x", incidents=log, time="year,week", incident_period="week")
     assert (
         np.flatnonzero(problem.low).tolist() == [0, 22, 24, 52] and problem.periods[0] == "2023-W30"
     )
-    assert "different years" in said(
-        make(formula="n ~ x", incidents=log, time="week"), "periods-wrap"
-    )
+    with pytest.raises(InputError, match=r'different years.*--incident-time "year,week"'):
+        make(formula="n ~ x", incidents=log, time="week")
+
+
+def test_epidemiological_weeks_of_a_log_need_their_calendar(make):
+    log = pd.DataFrame({"id": "06", "epiweek": ["2024-03-03", "2024-03-04"]})
+    options = {"formula": "n ~ x", "incidents": log, "time": "epiweek", "incident_period": "week"}
+    with pytest.raises(InputError, match="--weeks iso or --weeks mmwr"):
+        make(**options)
+    assert make(**options, weeks="mmwr").periods == ("2024-W10",)

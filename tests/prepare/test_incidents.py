@@ -1,4 +1,5 @@
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pytest
 import shapely
@@ -118,17 +119,86 @@ def test_a_range_says_what_the_log_covers(make, said):
         make(formula="calls ~ x", incident_range="2024:2023", **options)
 
 
-def test_a_range_is_only_for_data_without_periods(make, panel):
-    with pytest.raises(InputError, match="has its own periods"):
-        make(
-            panel, "n ~ x", incidents="id,year\n06,2020\n", time="year", incident_range="2020:2020"
-        )
-
-
-def test_a_nearer_stray_date_is_doubted(make, said):
+def test_a_nearer_stray_date_is_named_too(make):
     options = {"incidents": dated_log("2022-08-06"), "time": "t", "incident_period": "month"}
-    message = said(make(formula="calls ~ x", **options), "empty-periods")
-    assert "2022-09 to 2022-12" in message and "'2022-08-06' (incidents.csv line 185)" in message
+    with pytest.raises(InputError, match=r"2022-09 to 2022-12.*'2022-08-06' \(incidents.csv line"):
+        make(formula="calls ~ x", **options)
+
+
+@pytest.fixture
+def count(make):
+    """Count a log that has so many incidents at each of these times."""
+
+    def call(times, period, each=3, **options):
+        log = pd.DataFrame({"id": "06", "t": pd.Index(times).repeat(each)})
+        return make(formula="calls ~ x", incidents=log, time="t", incident_period=period, **options)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "step", "period", "ends"),
+    [
+        ("2023-01-20", "2023-06-30", "D", "month", ("2023-02", "2023-06")),
+        ("2023-01-01", "2023-06-12", "D", "month", ("2023-01", "2023-05")),
+        ("2020-04-01", "2023-09-30", "D", "year", ("2021", "2022")),
+        ("2020-04-01", "2023-09-30", "MS", "year", ("2021", "2022")),
+        ("2023-02-10", "2023-12-31", "D", "quarter", ("2023-Q2", "2023-Q4")),
+        ("2024-01-04", "2024-02-06", "B", "week", ("2024-W02", "2024-W05")),
+        ("2024-01-01 14:00", "2024-01-09 09:00", "h", "day", ("2024-01-02", "2024-01-08")),
+        # An office that is shut at weekends and on New Year's Day, and reports dated by month.
+        ("2024-01-01", "2024-02-09", "B", "week", ("2024-W01", "2024-W06")),
+        ("2023-04-03", "2023-09-29", "B", "month", ("2023-04", "2023-09")),
+        ("2024-01-02", "2024-04-30", "B", "month", ("2024-01", "2024-04")),
+        ("2023-01-01", "2023-06-01", "MS", "month", ("2023-01", "2023-06")),
+    ],
+)
+def test_only_part_periods_are_left_out(count, first, last, step, period, ends):
+    times = pd.date_range(first, last, freq=step)
+    for cells in (times, times.strftime("%m/%d/%Y %I:%M %p")):
+        periods = count(cells, period, each=9, date_order="mdy").periods
+        assert (periods[0], periods[-1]) == ends
+
+
+def test_a_sparse_or_seasonal_log_keeps_its_first_period(count):
+    sparse = count(pd.date_range("2023-01-25", "2023-06-10", freq="8D"), "month", each=1)
+    days = pd.date_range("2021", "2024")
+    summers = count(days[days.month.isin([6, 7, 8])], "year")
+    assert len(sparse.periods) == 6 and summers.periods == ("2021", "2022", "2023")
+
+
+def test_a_range_settles_which_periods_are_whole(count, panel, said):
+    days = pd.date_range("2023-01-20", "2023-06-30")
+    assert len(count(days, "month", incident_range="2023-01:2023-06").periods) == 6
+    problem = count(days, "month", incident_range="2023-01-20:2023-06-15")
+    assert problem.low.sum() == 3 * (28 + 31 + 30 + 31)
+    assert "2023-01, 2023-06 (126 incidents)" in said(problem, "part-periods")
+    own = {"data": panel.rename(columns={"year": "t"})}
+    days = pd.date_range("2019-09-01", "2020-12-31")
+    assert count(days, "year", **own).periods == ("2020",)
+    assert count(days, "year", **own, incident_range="2019:2020").periods == ("2019", "2020")
+    with pytest.raises(InputError, match="covers no period in full"):
+        count(days[:-150], "year", incident_range="2019-09:2020-07")
+
+
+def test_a_silence_in_a_busy_log_is_asked_about(count):
+    days = pd.date_range("2023-01-01", "2023-06-30")
+    days = days[(days < "2023-03-10") | (days > "2023-04-30")]
+    with pytest.raises(InputError, match=r"between 2023-03-09 and 2023-05-01.*--absent zero"):
+        count(days, "month")
+    assert count(days, "month", absent="zero").low[:6].tolist() == [93, 84, 27, 0, 93, 90]
+    assert np.isnan(count(days, "month", absent="missing").low[:6]).nonzero()[0].tolist() == [2, 3]
+    assert len(count(days, "month", absent="skip").periods) == 4
+
+
+def test_many_incidents_without_an_area_are_asked_about(make):
+    options = {
+        "formula": "calls ~ x",
+        "incidents": pd.DataFrame({"id": ["06", "05", "Unknown"] * 30}),
+    }
+    with pytest.raises(InputError, match=r"33% of the cases.*--unmatched drop"):
+        make(**options)
+    assert make(**options, unmatched="drop").low.sum() == 60
 
 
 def test_rare_incidents_may_lie_years_apart(make):

@@ -122,7 +122,9 @@ def test_finding_a_period(value, periods, place):
 def test_a_panel_with_rows_missing_and_totals(make, panel, said):
     text = panel[1:].to_csv(index=False) + "01,18,,,,Total\n02,4,500,3.5,S,\n"
     problem = make(text, time="YEAR")
-    assert problem.periods == ("2019", "2020") and problem.period.tolist() == [1] * 5 + [0] * 6
+    assert problem.periods == ("2019", "2020") and problem.period.tolist() == [1] * 5 + [0] * 6 + [
+        1
+    ]
     assert "4 cases have no period" in said(problem, "cases-without-period")
 
 

@@ -120,7 +120,7 @@ def test_repeats_suggest_strata_and_the_paper_method_refuses_them(make, split):
 def test_unknown_ages_dates_and_empty_strata_are_told(make, split, said):
     table = split(age=["0-4", "9-May", "10+", "Not Stated"])
     table.loc[4, "pop"] = 0
-    problem = make(table, strata="age", exposure="pop")
+    problem = make(table, strata="age", exposure="pop", unmatched="drop")
     assert problem.table["age"].value_counts().to_dict() == {"5-9": 6, "10+": 6, "0-4": 5}
     assert "63 cases have no stratum" in said(problem, "cases-without-stratum")
     assert "'9-May' as 5-9" in said(problem, "ages-from-dates")

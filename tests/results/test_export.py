@@ -22,6 +22,7 @@ def panel():
 
     def call(formula="reported ~ x1", data=table, **options):
         keywords = {"direction": "under", "id": "id", "time": "period", "graph": world.graph}
+        keywords["absent"] = "skip"
         return groud.fit(
             data, formula, **keywords | {"exposure": "exposure", "draws": DRAWS} | options
         )
@@ -212,7 +213,14 @@ def test_kept_columns_do_not_defeat_withholding(panel, tmp_path):
 
 def test_a_batch_keeps_columns_but_no_draws(panel):
     table = pd.concat([panel.table.assign(kind=kind) for kind in "ab"])
-    options = {"direction": "under", "id": "id", "time": "period", "points": "x,y", "draws": 20}
+    options = {
+        "direction": "under",
+        "absent": "skip",
+        "id": "id",
+        "time": "period",
+        "points": "x,y",
+        "draws": 20,
+    }
     done = groud.batch(
         table, "reported ~ 1", by="kind", workers=1, keep="kind,code", save_draws=True, **options
     )

@@ -79,7 +79,7 @@ def test_no_arithmetic_on_all_the_totals_narrows_any_withheld_count(seed):
     table["cases"] = np.where(random.random(96) < 0.35, random.integers(0, LEAST, 96), 300)
     table.loc[random.choice(96, seed // 4 * 3, replace=False), "kind"] = "0"  # some change group
     table = table.drop(random.choice(96, 6, replace=False)).reset_index(drop=True)
-    result = fit(table, time="year", totals_by="band,kind")
+    result = fit(table, time="year", totals_by="band,kind", absent="skip")
     publication = published(result)
     hidden = publication.rows.withheld
     rule = withhold(result, LEAST, ["band", "kind"])

@@ -89,7 +89,7 @@ def _groups_covered(
 def _check_spanning(anchors: Table, by: str, settings: Settings, log: Log) -> None:
     if not len(anchors):
         return
-    counts = read_claims(anchors, settings.direction == "under", Log()).kind == TRUE_COUNT
+    counts = read_claims(anchors, settings.direction, Log()).kind == TRUE_COUNT
     if counts.any():
         raise InputError(
             f"A true_count cannot be shared between separate fits, but some cover several groups "

@@ -40,6 +40,7 @@ def fit_group(shared: Shared, group: Group) -> dict[str, Any]:
     numbered = replace(inputs.table, frame=frame.assign(**{place: np.arange(len(frame))}))
     result = fit_problem(check_inputs(replace(inputs, table=numbered), settings))
     publication = publish(result, result.findings, {}, settings)
+    # An added row has the place of the row that it was copied from, and so comes after that.
     return to_record(publication, result.problem.table[place].tolist())
 
 
@@ -49,8 +50,11 @@ def _assemble(shared: Shared, group: Group) -> Inputs:
         areas = replace(inputs.table, frame=inputs.table.frame.drop(columns=inputs.count_column))
         names = (inputs.id_column, inputs.count_column)
         table = count_incidents(
-            areas, group.incidents, shared.area_map, names, shared.settings, log
+            areas, group.incidents, shared.area_map, names, shared.settings, log, is_whole_log=False
         )
+        if not (known := inputs.table.frame[inputs.count_column].notna()).all():
+            counts = table.frame[inputs.count_column].where(known)
+            table = table.with_column(inputs.count_column, counts)
         inputs = replace(inputs, table=table)
     for extra in group.covariates:
         if not len(extra):

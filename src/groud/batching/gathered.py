@@ -73,7 +73,8 @@ def gather_tables(
     gathered["warnings"] = [""] * len(own) + groups, pd.concat([own, theirs], ignore_index=True)
     tables = {name: with_groups(split.by, *both) for name, both in gathered.items()}
     places = np.concatenate([split.rows[name][record["rows"]] for name, record in records.items()])
-    tables["areas"] = tables["areas"].iloc[np.argsort(places)].reset_index(drop=True)
+    order = np.argsort(places, kind="stable")
+    tables["areas"] = tables["areas"].iloc[order].reset_index(drop=True)
     return {name: for_r(table) for name, table in tables.items()}
 
 

@@ -69,7 +69,7 @@ def split_inputs(settings: Settings, by: str) -> Split:
     events = split_rows(incidents[0], by, names) if incidents else {}
     if incidents:
         _warn_stray_incidents(incidents[0], by, events, source is table, log)
-    bare = replace(whole, graph=None, area_map=None, files=(), notices=())
+    bare = replace(whole, graph=None, area_map=None, files=(), notices=(), is_group=True)
     groups = [
         Group(
             name,
@@ -88,7 +88,7 @@ def split_inputs(settings: Settings, by: str) -> Split:
 def join_to(inputs: Inputs, extra: Table, settings: Settings, log: Log) -> Inputs:
     time = (inputs.time_column, inputs.periods) if inputs.time_column and inputs.periods else None
     joined = join_covariates(inputs.table, extra, inputs.id_column, time, settings, log)
-    return replace(inputs, table=joined)
+    return replace(inputs, table=joined, covariates=(*inputs.covariates, extra))
 
 
 def _join_shared_covariates(

@@ -104,11 +104,10 @@ def checked_adjacency(
             )
         )
     if values is None and _looks_like_distances(adjacency):
-        message = (
-            f"The values in {origin} look like distances, but were taken for weights, so far "
-            "areas count most. Say which they are with --graph-values distances or weights."
+        raise InputError(
+            f"The values in {origin} look like distances. As weights, they would make far areas "
+            "count most. Say which they are with --graph-values distances or weights."
         )
-        notices.append(Notice("weights-like-distances", message))
     return adjacency, notices
 
 

@@ -20,6 +20,8 @@ def formatted_cells(file: Path, sheet: str) -> list[tuple[int, int, str]] | None
     read = _in_xls
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
+            if "xl/workbook.bin" in archive.namelist():  # .xlsb
+                return None
             read = _in_ods if "content.xml" in archive.namelist() else _in_xlsx
     try:
         with warnings.catch_warnings(action="ignore"):  # of features that are not cells

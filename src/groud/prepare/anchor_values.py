@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from groud.arrays import Bools, Floats, Ints
-from groud.errors import InputError, counted, name_some
+from groud.errors import InputError, name_some
 from groud.io.table import Table
 from groud.prepare.log import Log
 
 _ENDS = ("lower", "upper", "shared_lower", "shared_upper")
 VALUE_COLUMNS = ("true_count", "rate", *_ENDS, "sampled", "found")
 TRUE_COUNT, RATE, SAMPLE = range(3)
-# No reports exceed the truth so many times over; such a rate is likely a percentage.
-_PERCENT_LIKE = 10
+# Reports seldom exceed the truth so many times over, even false alarms; these may be percentages.
+_PERCENT_LIKE = {"under": 10, "both": 10, "over": 50}
+# Nor do most exceed it by half, where cases are missed; those are likely multipliers.
+_MULTIPLIER_LIKE = 1.5
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Claims:
     shared: Floats  # rows × 2: the ends that a study's error alone would give, or NaN
 
 
-def read_claims(table: Table, under: bool, log: Log) -> Claims:
+def read_claims(table: Table, direction: str, log: Log) -> Claims:
     columns = {name: table.find(name) for name in VALUE_COLUMNS}
     if not (columns["true_count"] or columns["rate"] or (columns["sampled"] and columns["found"])):
         raise InputError(
@@ -52,7 +54,7 @@ def read_claims(table: Table, under: bool, log: Log) -> Claims:
     _refuse(table, rate == 0, "A rate must be above 0. If none was found, give sampled and found")
     _refuse(
         table,
-        under & (found > sampled),
+        (direction == "under") & (found > sampled),
         "found cannot exceed sampled: of so many true incidents sampled, so many were found",
     )
     has_sample = sampled > 0
@@ -69,12 +71,8 @@ def read_claims(table: Table, under: bool, log: Log) -> Claims:
         bounded & ~has_count & ~has_rate,
         "lower and upper need a true_count or a rate beside them",
     )
-    if (percent_like := rate >= _PERCENT_LIKE).any():
-        log.warn(
-            "anchor-rate-large",
-            f"A rate is reported / true, such as 0.6 or 60%, but {table.place(percent_like)} has "
-            f"{_PERCENT_LIKE} or more. If these are percentages, add the % sign.",
-        )
+    if column := columns["rate"]:
+        _refuse_percentages(table, np.where(table.parse(column).percent, np.nan, rate), direction)
     lower, upper = _intervals(table, value, lower, upper, log)
     within = (lower <= least) & (least <= value) & (value <= most) & (most <= upper)
     _refuse(
@@ -83,6 +81,20 @@ def read_claims(table: Table, under: bool, log: Log) -> Claims:
         "shared_lower and shared_upper go together, around the value and within lower and upper",
     )
     return Claims(kind, value, lower, upper, sampled, np.column_stack([least, most]))
+
+
+def _refuse_percentages(table: Table, rate: Floats, direction: str) -> None:
+    """`rate` is NaN unless it is written without a percent sign."""
+    odd, large = rate >= _PERCENT_LIKE[direction], rate > _MULTIPLIER_LIKE
+    if direction == "under" and 2 * large.sum() > np.count_nonzero(rate > 0):
+        odd = large
+    if odd.any():
+        first = rate[odd][0]
+        raise InputError(
+            f"A rate is reported / true, such as 0.6, but {table.place(odd)} has {first:g}. Write "
+            f"a percentage as {first:g}%, in lower and upper too, and a multiplier as its inverse. "
+            f"If reports really are {first:g} times the truth, write {100 * first:g}%."
+        )
 
 
 def _intervals(
@@ -99,17 +111,7 @@ def _intervals(
         (lower > value) | (upper < value),
         "The value must lie between lower and upper, and be in the same units",
     )
-    if (one_sided := np.isnan(lower) != np.isnan(upper)).any():
-        given = np.fmin(lower, upper)
-        # The same ratio on both sides; a limit of zero has no ratio, so the same distance.
-        other = np.divide(value**2, given, out=2 * value, where=given > 0)
-        lower = np.where(one_sided & np.isnan(lower), other, lower)
-        upper = np.where(one_sided & np.isnan(upper), other, upper)
-        log.warn(
-            "anchor-interval-one-sided",
-            f"Only one of lower and upper is given for {counted(int(one_sided.sum()), 'anchor')} "
-            f"({table.place(one_sided)}). The other was put at the same ratio to the value.",
-        )
+    _refuse(table, np.isnan(lower) != np.isnan(upper), "Give both lower and upper, or neither")
     return lower, upper
 
 

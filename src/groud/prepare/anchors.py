@@ -1,11 +1,11 @@
 """Outside evidence, matched to the rows that it is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Bools, Ints
+from groud.arrays import Bools, Floats, Ints
 from groud.errors import InputError, counted, did_you_mean, name_some
 from groud.io.cells import in_plain_letters, is_blank, matches
 from groud.io.table import TOTAL, Table, fold
@@ -19,6 +19,8 @@ from groud.settings import Settings
 
 _KINDS = ("true_count", "rate", "sample")
 _STUDY = "study"
+# With 95% probability, rows that were left out report within this factor of the others' rate.
+_DROPPED_RATE_FACTOR = 2
 _REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments", "source", "reference")
 
 
@@ -31,16 +33,20 @@ class Rows:
     time: tuple[str, Periods] | None
     kept: Bools  # the rows that will be fitted
     strata: tuple[str, ...] = ()
+    diseases: tuple[str, ...] = ()  # those of `strata` whose levels befall the same people
 
 
-def read_anchors(anchors: Table, rows: Rows, settings: Settings, log: Log) -> tuple[Anchor, ...]:
+def read_anchors(
+    anchors: Table, rows: Rows, reported: Floats, settings: Settings, log: Log
+) -> tuple[Anchor, ...]:
+    """`reported` has the least that each row's count can be, or NaN."""
     keys = key_columns(anchors, rows)
     if remarks := [c for c in anchors.frame.columns if c not in keys and fold(c) in _REMARKS]:
         log.note(
             "anchor-remarks", f"Passed over {name_some(map(repr, remarks))} in {anchors.name}."
         )
     anchors = _without_totals(anchors, keys, rows.table, log)
-    claims = read_claims(anchors, settings.direction == "under", log)
+    claims = read_claims(anchors, settings.direction, log)
     if (claims.kind < 0).all():
         raise InputError(f"There is no value in {anchors.name}. Fill it in, or drop --anchors.")
     if (empty := claims.kind < 0).any():
@@ -54,7 +60,19 @@ def read_anchors(anchors: Table, rows: Rows, settings: Settings, log: Log) -> tu
     used = ~empty & ~_sum_of_others(anchors, claims, given, log)
     members = anchor_members(anchors, keys, given, rows, settings.date_order, log)
     names = key_labels(cells)
-    used = _usable(anchors, names, members, used, claims, rows.kept, settings.unmatched, log)
+    used = _usable(anchors, names, members, used, rows.kept, settings.unmatched, log)
+    is_count = used & (claims.kind == TRUE_COUNT)
+    of_area = given[:, [column == rows.id_column for column in keys.values()]].any(axis=1)
+    is_audit = is_count | (used & (claims.kind == SAMPLE) & of_area)
+    _refuse_unstated_period(anchors, keys, is_audit, rows)
+    if rows.strata and is_count.any():
+        reports = np.array([np.nansum(reported[these]) for these in members])
+        too_small = (
+            settings.direction == "under" and (claims.value < reports)[is_count].mean() > 0.5
+        )
+        _refuse_unstated_strata(anchors, keys, rows.strata if too_small else rows.diseases)
+    if not rows.kept.all():
+        claims = _without_dropped_rows(anchors, claims, members, is_count, reported, rows.kept, log)
 
     renumbered = np.where(rows.kept, np.cumsum(rows.kept) - 1, -1)
     all_kept = rows.kept.all()
@@ -81,6 +99,77 @@ def read_anchors(anchors: Table, rows: Rows, settings: Settings, log: Log) -> tu
             (float(claims.shared[at, 0]), float(claims.shared[at, 1])) if in_part[at] else None,
         )
         for at in np.flatnonzero(used).tolist()
+    )
+
+
+def _refuse_unstated_period(
+    anchors: Table, keys: dict[str, str], is_audit: Bools, rows: Rows
+) -> None:
+    """An audit is mostly of one period, and must not be set against the reports of them all."""
+    if not (rows.time and is_audit.any()):
+        return
+    column, periods = rows.time
+    if len(periods.spans) < 2:
+        return
+    for name in keys.values():  # the time column, or a coarser one such as the year of a week
+        values = pd.Series(pd.factorize(rows.table.text(name))[0])
+        is_of_time = values.max() > 0 and values.groupby(periods.of_row).nunique().max() == 1
+        if name == column or fold(name) in map(fold, periods.parts) or is_of_time:
+            return
+    raise InputError(
+        f"{anchors.name} has no column {' or '.join(map(repr, periods.parts or [column]))}, but "
+        "the data have "
+        f"{counted(len(periods.spans), 'period')} ({anchors.place(is_audit)}). Add that column, "
+        "with the period that each count is of. Leave it blank where a count is of all periods "
+        "together."
+    )
+
+
+def _refuse_unstated_strata(anchors: Table, keys: dict[str, str], due: tuple[str, ...]) -> None:
+    """A true count is of all ages, unless it is too small for that, but seldom of all diseases."""
+    if lacking := [column for column in due if column not in keys.values()]:
+        raise InputError(
+            f"{anchors.name} has no column {name_some(map(repr, lacking))}, and its true counts "
+            "may be of one stratum only. Add it, with the level that each count is of. Leave it "
+            "blank where a count is of all levels together."
+        )
+
+
+def _without_dropped_rows(
+    anchors: Table,
+    claims: Claims,
+    members: list[Ints],
+    is_count: Bools,
+    reported: Floats,
+    kept: Bools,
+    log: Log,
+) -> Claims:
+    """Take off each true count the part of the rows that were left out, by their reports."""
+    share = np.zeros(len(anchors))
+    for at in np.flatnonzero(is_count):
+        if lost := reported[members[at][~kept[members[at]]]].sum():
+            share[at] = lost / max(np.nansum(reported[members[at]]), lost)
+    if (unknown := ~(share < 1)).any():
+        raise InputError(
+            f"A true count covers rows that were left out, and their part of it is unknown "
+            f"({anchors.place(unknown)}). Complete those rows, or give a rate instead."
+        )
+    if not (partial := share > 0).any():
+        return claims
+    log.note(
+        "anchor-rows-dropped",
+        f"True counts cover rows that were left out ({anchors.place(partial)}). Their part was "
+        "taken off in proportion to the reports, give or take a factor of two.",
+    )
+    odds, value = share / (1 - share), claims.value * (1 - share)
+    lower = np.fmin(claims.lower, claims.value) / (1 + _DROPPED_RATE_FACTOR * odds)
+    upper = np.fmax(claims.upper, claims.value) / (1 + odds / _DROPPED_RATE_FACTOR)
+    return replace(
+        claims,
+        value=value,
+        lower=np.where(partial, lower, claims.lower),
+        upper=np.where(partial, upper, claims.upper),
+        shared=claims.shared * (1 - share)[:, None],
     )
 
 
@@ -200,7 +289,6 @@ def _usable(
     names: list[str],
     members: list[Ints],
     used: Bools,
-    claims: Claims,
     kept: Bools,
     unmatched: str | None,
     log: Log,
@@ -218,10 +306,4 @@ def _usable(
         )
     if (lost := used & (fitted == 0)).any():
         log.warn("anchors-unmatched", f"Left out, as no row in the fit matches, {listed(lost)}.")
-    if (partial := used & ~lost & (fitted < covered) & (claims.kind == TRUE_COUNT)).any():
-        log.warn(
-            "anchor-rows-dropped",
-            f"Some rows were left out from under {listed(partial)}. The whole true count now "
-            "falls on the rows that remain; take off the others' part, or give a rate.",
-        )
     return np.asarray(used & ~lost)

@@ -176,7 +176,7 @@ def _report_extra(
         full += " That is at least as many cases as all other rows have, as a total would."
     if unmatched == "drop":
         log.warn("areas-dropped", f"{full} Left out.", f"{fact}. Left out.")
-    elif unmatched == "island" or (graph.is_edge_list and not len(absent)):
+    elif unmatched == "island" or (graph.is_edge_list and not len(absent) and not like_total):
         outcome = "Kept as islands, without neighbours."
         log.warn("areas-as-islands", f"{full} {outcome}", f"{fact}. {outcome}")
     else:

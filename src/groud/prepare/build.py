@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Bools, Floats
+from groud.arrays import Bools, Floats, Ints
 from groud.graph.graph import Graph
 from groud.graph.resolve import link_islands, resolve_graph
 from groud.io.cells import TEXT
 from groud.io.table import Table
+from groud.prepare.absent_rows import CheckedRows, with_absent_rows
 from groud.prepare.anchors import Rows, read_anchors
 from groud.prepare.areas import Join, graph_of_rows, join_graph, polygons_of
 from groud.prepare.breaks import read_breaks
-from groud.prepare.counts import describe_counts, read_counts
+from groud.prepare.counts import describe_counts, read_counts, refuse_sentinels
 from groud.prepare.covariates import Gap, exposure_gaps, find_gaps
 from groud.prepare.design import build_design, no_design
 from groud.prepare.formula import Terms, parse_terms, split_formula
@@ -21,7 +22,7 @@ from groud.prepare.inputs import Inputs, from_own_columns, gather_inputs
 from groud.prepare.kept import kept_columns
 from groud.prepare.log import Log
 from groud.prepare.problem import Anchor, Break, Problem, Stratum
-from groud.prepare.proxy import check_ratio, read_proxy, without_proxy
+from groud.prepare.proxy import check_ratio, read_proxy, refuse_rates, without_proxy
 from groud.prepare.roster import Roster
 from groud.prepare.rows import area_and_period, check_distinct, complete_rows, keyed_rows
 from groud.prepare.strata import only, read_stratum
@@ -48,7 +49,8 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
         return None
     id_column, count = inputs.id_column, inputs.count_column
     strata = tuple(read_stratum(inputs.table, column) for column in inputs.strata)
-    keyed = log.attempt(keyed_rows, inputs.table, id_column, inputs.periods, strata, count, log)
+    keys, may_drop = (id_column, inputs.periods, strata), settings.unmatched is not None
+    keyed = log.attempt(keyed_rows, inputs.table, *keys, count, log, may_drop=may_drop)
     if keyed is None:
         return None
     inputs = inputs if keyed.all() else inputs.take(keyed)
@@ -61,6 +63,10 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
         log.attempt(table.column, settings.label, "for --label")
     markers = settings.suppressed or {}
     counts = log.attempt(read_counts, table, count, markers, settings.flags, log) if count else None
+    # The other commands make their own table, with no code among its sums and no absent row.
+    is_users = settings.command == "fit"
+    if count and counts and is_users and settings.incidents is None:
+        log.attempt(refuse_sentinels, table, count, counts[0], markers)
     gaps, usable = _gaps(table, count, [terms, reporting], settings, log)
     exposure = _exposure(table, settings) if usable else None
 
@@ -81,7 +87,20 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
         peopled = peopled & ~empty_rows(table, exposure, counts[0], log)
     drop = settings.incomplete == "drop"
     kept = complete_rows(table, join.ids, gaps, peopled, reported, drop, log)
-    anchors = _anchors(inputs, join, kept, settings, log)
+    if count and counts and kept.any():
+        log.attempt(describe_counts, table.take(kept), count, counts[0][kept], counts[1][kept], log)
+    if counts and graph and is_users and kept.any() and not log.errors:
+        used = [name for side in (terms, reporting) if side for name in side.columns]
+        rows = CheckedRows(inputs, strata, join, kept, counts, exposure)
+        rows = log.attempt(with_absent_rows, rows, graph, used, settings, log) or rows
+        inputs, strata, join, kept = rows.inputs, rows.strata, rows.join, rows.kept
+        table, counts, exposure = inputs.table, rows.counts, rows.exposure
+    if exposure is not None and strata and kept.any():
+        strata = _with_sharing(
+            strata, area_and_period(join.ids, inputs.periods), exposure, kept, log
+        )
+    least = counts[0] if counts else np.zeros(len(kept))
+    anchors = _anchors(inputs, strata, join, kept, least, settings, log)
     breaks = _breaks(inputs, join, kept, settings, log)
     if not usable or not kept.any():
         return None
@@ -91,16 +110,20 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
     table, with_count = inputs.table, int(kept.sum())
     if count and counts:
         counts = (counts[0][kept], counts[1][kept])
-        log.attempt(describe_counts, table, count, *counts, log)
         with_count = int(np.count_nonzero(~np.isnan(counts[0]))) or with_count
     design = terms and log.attempt(build_design, table, terms, with_count, log)
     reporting_design = no_design(len(table))
     if reporting:
         built = log.attempt(build_design, table, reporting, with_count, log, reporting=True)
         reporting_design = built or reporting_design
+    if exposure is not None:
+        exposure = exposure[kept]
     proxy = log.attempt(read_proxy, table, count, settings, log) if settings.proxy else None
     if settings.proxy and proxy is not None:
-        known = table.column(settings.proxy), proxy, None if exposure is None else exposure[kept]
+        known = table.column(settings.proxy), proxy, exposure
+        if counts is not None:
+            sizes = counts[0] if exposure is None else exposure
+            log.attempt(refuse_rates, table, known[0], proxy[0], sizes)
         design = design and without_proxy(design, *known, log)
         reporting_design = without_proxy(reporting_design, *known, log)
         if counts is not None:
@@ -124,16 +147,8 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
     if log.errors or graph is None:
         return None
     log.notices += [*(area_map.notices if area_map else ()), *graph.notices]
-    if exposure is not None:
-        exposure = exposure[kept]
     period = periods.of_row if periods else np.zeros(len(table), dtype=np.int64)
     strata = tuple(only(stratum, kept) for stratum in strata)
-    if exposure is not None:
-        cell = area_and_period(ids, periods)
-        strata = tuple(
-            replace(it, shares_exposure=shares_exposure(it, strata, cell, exposure, log))
-            for it in strata
-        )
     return Problem(
         settings=settings,
         table=_plain_frame(inputs, ids, counts, strata, settings),
@@ -195,6 +210,18 @@ def _exposure(table: Table, settings: Settings) -> Floats | None:
     return table.numbers(table.column(settings.exposure), whole=True) if settings.exposure else None
 
 
+def _with_sharing(
+    strata: tuple[Stratum, ...], cell: Ints, exposure: Floats, kept: Bools, log: Log
+) -> tuple[Stratum, ...]:
+    fitted = tuple(only(stratum, kept) for stratum in strata)
+    return tuple(
+        replace(
+            stratum, shares_exposure=shares_exposure(it, fitted, cell[kept], exposure[kept], log)
+        )
+        for stratum, it in zip(strata, fitted, strict=True)
+    )
+
+
 def _unjoined(table: Table, id_column: str) -> Join:
     """Stands in for a join that failed, so that the other checks still run."""
     every = np.ones(len(table), dtype=bool)
@@ -202,12 +229,19 @@ def _unjoined(table: Table, id_column: str) -> Join:
 
 
 def _anchors(
-    inputs: Inputs, join: Join, kept: Bools, settings: Settings, log: Log
+    inputs: Inputs,
+    strata: tuple[Stratum, ...],
+    join: Join,
+    kept: Bools,
+    reported: Floats,
+    settings: Settings,
+    log: Log,
 ) -> tuple[Anchor, ...]:
     if inputs.anchors is None or (settings.time and not inputs.periods):
         return ()
-    rows = _rows(inputs, join, kept)
-    return log.attempt(read_anchors, inputs.anchors, rows, settings, log) or ()
+    diseases = tuple(stratum.column for stratum in strata if stratum.shares_exposure)
+    rows, reported = replace(_rows(inputs, join, kept), diseases=diseases), reported[~join.total]
+    return log.attempt(read_anchors, inputs.anchors, rows, reported, settings, log) or ()
 
 
 def _breaks(
@@ -248,7 +282,8 @@ def _plain_frame(
         labels = np.array(stratum.levels, dtype=object)[stratum.of_row]
         if (table.text(stratum.column) != labels).any():  # one spelling for each level
             changed[stratum.column] = pd.Series(labels).astype(str)
-    if inputs.count_column in table.marks:
+    has_added_rows = not table.origin.lines.all()
+    if inputs.count_column and (inputs.count_column in table.marks or has_added_rows):
         changed[inputs.count_column] = np.where(counts[0] == counts[1], counts[0], np.nan)
     if settings.exposure and (column := table.column(settings.exposure)) in table.marks:
         changed[column] = table.numbers(column, whole=True)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import pdtrc
 
 from groud.arrays import Floats
 from groud.errors import InputError, counted
@@ -17,7 +18,9 @@ from groud.prepare.log import Log
 
 # Above this, floats no longer hold every whole number.
 _LARGEST = 2.0**53
-_SENTINEL = r"9{3,}"
+# Codes for "unknown", "refused" and the like.
+_SENTINEL = r"99|9{2,}[789]|8{3,}|7{3,}"
+_FAR_ABOVE, _BY_CHANCE = 5, 1e-4
 
 Markers = Mapping[str, tuple[float, float]]
 
@@ -33,6 +36,11 @@ def read_counts(
     low[np.isinf(low)] = np.nan
     high = low.copy()
     meanings = {_plain(marker): meaning for marker, meaning in markers.items()}
+    if "" in meanings and any(notice.code == "formats-unread" for notice in table.notices):
+        raise InputError(
+            f"In {table.name}, an error such as #REF! cannot be told from a blank, to which "
+            "--suppressed gives a value. Save the workbook again as .xlsx, or as CSV."
+        )
     for marker, meaning in meanings.items():
         if re.fullmatch(r"-?\d+(\.\d+)?", marker):
             at = numbers.values == float(marker)
@@ -59,7 +67,6 @@ def read_counts(
         )
     if (huge := low > _LARGEST).any():
         raise InputError(f"These are too large to be counts: {table.quote(huge, column)}.")
-    _doubt_sentinel(table, column, low, log)
     return low, high
 
 
@@ -127,14 +134,19 @@ def _unknown(table: Table, column: str, rows: np.ndarray, example: str) -> Input
     )
 
 
-def _doubt_sentinel(table: Table, column: str, low: Floats, log: Log) -> None:
-    """A 9999 that dwarfs every other count is more likely a code."""
-    top = np.nanmax(low, initial=0)
-    others = low[low < top]
-    if len(others) and top > 5 * others.max() and matches(as_text([top]), _SENTINEL)[0]:
-        advice = "If it is a code, say what it means with --suppressed."
-        log.warn(
-            "possible-sentinel",
-            f"The count {table.quote(low == top, column)} is far above all others. {advice}",
-            f"The largest count is far above all others. {advice}",
-        )
+def refuse_sentinels(table: Table, column: str, counts: Floats, markers: Markers) -> None:
+    """A 9999 may be a code if it dwarfs the other counts, or comes far more often than they do."""
+    values, times = np.unique(counts[~np.isnan(counts)], return_counts=True)
+    like_code = matches(as_text(values), _SENTINEL) & ~as_text(values).isin(markers).to_numpy(bool)
+    others = np.repeat(values[~like_code], times[~like_code])
+    if not others.any():
+        return
+    for value, repeats in zip(values[like_code], times[like_code], strict=True):
+        chance = (1 + np.count_nonzero(np.abs(others - value) < value / 10)) / (value / 5)
+        heaped = value > 99 and repeats > 1 and pdtrc(repeats - 1, chance) < _BY_CHANCE
+        if heaped or value > _FAR_ABOVE * others.max():
+            raise InputError(
+                f"Column {column!r} has {table.quote(counts == value, column)}, which looks like a "
+                f"code. Pass --suppressed {value:.0f}=missing, or give its range. If it is a "
+                f"count, pass --suppressed {value:.0f}={value:.0f}."
+            )

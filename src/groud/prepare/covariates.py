@@ -1,7 +1,6 @@
 """The values of a formula's factors, and the exposure."""
 
 import ast
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +37,10 @@ def find_gaps(table: Table, factor: Factor) -> list[Gap]:
             # Among words, NA may be a name.
             blank = matches(cells, MISSING) if table.is_numeric(column) else is_blank(cells)
         else:
-            blank = np.isnan(table.numbers(column))
+            blank = np.isnan(values := table.numbers(column))
+            if (coded := _sentinels(values)).any():
+                code = f"has {spell(values[coded][0])}, a code for a gap,"
+                gaps.append(Gap(coded, column, code))
         gaps.append(Gap(blank, column, "is blank"))
     return gaps
 
@@ -64,9 +66,7 @@ def factor_values(table: Table, factor: Factor, log: Log) -> Floats | pd.Categor
         return np.array(table.text(columns[name]) == text, dtype=float)
 
     def numbers(name: str) -> Floats:
-        read = table.numbers(columns[name])
-        _doubt_sentinel(table, columns[name], read, log)
-        return read
+        return table.numbers(columns[name])
 
     values = evaluate(factor.tree, numbers, is_text)
     if (undefined := ~np.isfinite(values)).any():
@@ -115,13 +115,9 @@ def _categories(table: Table, column: str, log: Log) -> pd.Categorical:
     return values
 
 
-def _doubt_sentinel(table: Table, column: str, values: Floats, log: Log) -> None:
+def _sentinels(values: Floats) -> Bools:
     """Agencies write -999 or -666666666 for a value that they do not have."""
-    least = values.min()
-    others = values[values > least]
-    if len(others) and others.min() > least / 5 and re.fullmatch(_SENTINEL, spell(least)):
-        log.warn(
-            "possible-sentinel",
-            f"Column {column!r} has {table.quote(values == least, column)}, far below its other "
-            "values. If that is a code for a gap, leave those cells blank.",
-        )
+    negative = np.unique(values[values < 0])
+    codes = negative[matches(as_text(negative), _SENTINEL)]
+    others = values[~np.isnan(values) & ~np.isin(values, codes)]
+    return np.isin(values, codes[codes / 5 < others.min()] if len(others) else [])

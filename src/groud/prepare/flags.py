@@ -70,10 +70,10 @@ def read_flags(
             f"{table.quote(doubtful, column)}. Say what each flag means, as in "
             f'--suppressed "{flags[doubtful[0]][:40]}=missing" (or =0, or =1:9).'
         )
-        if blank[doubtful].any() and (is_named or "" in meanings):
+        if is_named or "" in meanings or not blank[doubtful].all():
             log.fail(message)
         else:
-            effect = "Meanwhile a blank is unknown, and 0 is 0."
+            effect = "Meanwhile these counts are unknown, and estimated."
             brief = f"Column {column!r} has flags that --suppressed does not explain. {effect}"
             log.warn("flags-unexplained", f"{message} {effect}", brief)
     replaced = np.zeros(len(table), dtype=bool)

@@ -1,13 +1,15 @@
 """The period in which each incident falls."""
 
 import re
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 
-from groud.arrays import Ints
-from groud.errors import InputError, name_some
-from groud.io.cells import substitute
+from groud.arrays import Bools, Floats, Ints
+from groud.errors import InputError, counted, name_some
+from groud.io.cells import matches, substitute
 from groud.io.limits import check_shape
 from groud.io.table import Table
 from groud.prepare.calendar import MONDAY, MONTHS_IN, SUNDAY, Span, span_around
@@ -15,26 +17,32 @@ from groud.prepare.dates import CLOCK
 from groud.prepare.log import Log
 from groud.prepare.new_year import spans_years
 from groud.prepare.periods import Periods, first_weekday, read_periods
+from groud.prepare.silences import Moments, beyond_log, beyond_range, cut_by, extents, outages
 from groud.prepare.spellings import Reading, read_spans
-from groud.prepare.stray_dates import doubt_empty_run, refuse_strays
+from groud.prepare.stray_dates import refuse_near_strays, refuse_strays
 from groud.prepare.timing import doubt_reading, has_time, joined_name, own_periods, with_time
 from groud.settings import Settings
 
 _CALENDAR = (*MONTHS_IN, "week")
 
 
-def incident_periods(
-    areas: Table, events: Table, time: str, settings: Settings, log: Log
-) -> tuple[Table, Ints, Ints]:
-    """The areas with a time column, and the period of each of its rows and of each incident."""
-    events, column, dates = event_dates(
-        events, settings.incident_time or time, "for the date (see --incident-time)", settings, log
-    )
+@dataclass(frozen=True)
+class Timed:
+    areas: Table  # with a time column
+    periods: Periods  # of its rows
+    of_incident: Ints  # -1 outside those periods
+    dates: Periods  # of the incidents
+    hours: Floats  # their times of day, or zeros
+
+
+def incident_periods(areas: Table, events: Table, time: str, settings: Settings, log: Log) -> Timed:
+    name, purpose = settings.incident_time or time, "for the date (see --incident-time)"
+    hours = _hours(*with_time(events, name, purpose))
+    events, column, dates = event_dates(events, name, purpose, settings, log)
     if year := spans_years(dates, events, column):
-        log.warn(
-            "periods-wrap",
-            f"Incidents of different years were counted together, since column {column!r} has no "
-            f'year. To keep them apart, pass --incident-time "{year},{column}".',
+        raise InputError(
+            f"Column {column!r} has no year, so incidents of different years would be counted "
+            f'together. Pass --incident-time "{year},{column}", or remove {year!r} to pool them.'
         )
     own = None
     if has_time(areas, time):
@@ -46,7 +54,7 @@ def incident_periods(
             dates.reading.weekday if dates.kind == "week" else first_weekday(time, settings.weeks)
         )
         spans = _binned(dates, kind, weekday, column)
-        every = _periods_of_log(events, column, dates, spans, settings, log)
+        every = _periods_of_log(events, column, dates, spans, settings)
         check_shape("The table of areas by periods", len(areas) * len(every), areas.frame.shape[1])
         of_row = np.tile(np.arange(len(every)), len(areas))
         own = Periods(of_row, tuple(every), Reading(weekday=weekday))
@@ -59,7 +67,67 @@ def incident_periods(
     if kind == "week" and dates.kind == "day":
         _check_calendar(own, time, settings.weeks, log)
     place = own.find([span.label for span in spans])
-    return areas, own.of_row, np.append(place, -1)[dates.of_row]
+    return Timed(areas, own, np.append(place, -1)[dates.of_row], dates, hours)
+
+
+def uncovered_periods(timed: Timed, name: str, settings: Settings, log: Log) -> tuple[Bools, Bools]:
+    """The periods to leave out, and those whose counts are unknown. `name` is the log's."""
+    periods, labels = extents(timed.periods.spans), np.array(timed.periods.labels)
+    starts, ends = extents(timed.dates.spans)
+    part, silent = np.zeros((2, len(labels)), dtype=bool)
+    if np.isnan(periods).any() or np.isnan(starts).any() or len(labels) < 2:
+        if settings.incident_range and len(labels) > 1:
+            raise InputError("--incident-range needs periods of the calendar, with their years.")
+        return part, silent
+    dated = timed.dates.of_row >= 0
+    moments = Moments(
+        np.sort(starts[timed.dates.of_row[dated]] + timed.hours[dated] / 24),
+        1 / 24 if timed.hours.any() else float(np.median(ends - starts)),
+    )
+    if settings.incident_range:
+        part = beyond_range(periods, *_range(settings.incident_range, timed.periods.reading))
+        extent, advice = " to ".join(settings.incident_range), ""
+    else:
+        part = beyond_log(periods, moments)
+        extent = f"{timed.dates.labels[0]} to {timed.dates.labels[-1]}"
+        advice = " If it was kept for longer, say so with --incident-range."
+    if part.all():
+        raise InputError(
+            f"{name} runs from {extent}, and covers no period in full. Count it by a shorter "
+            f"--incident-period.{advice}"
+        )
+    if part.any():
+        lost = counted(int(np.append(part, False)[timed.of_incident].sum()), "incident")
+        fact = f"Left out {name_some(labels[part])}"
+        why = f", which {name} does not cover in full"
+        full = f"{fact} ({lost}){why}: it runs from {extent}.{advice}"
+        log.warn("part-periods", full, f"{fact}{why}.{advice}")
+    for start, end in outages(moments) if settings.absent != "zero" else ():
+        cut = cut_by(periods, start, end) & ~part
+        if cut.any() and not settings.absent:
+            raise InputError(
+                f"{name} is busy, but has no incident between {date.fromordinal(int(start) - 1)} "
+                f"and {date.fromordinal(int(end))}. Pass --absent zero if none occurred, --absent "
+                f"missing to estimate {name_some(labels[cut])}, or --absent skip to leave that out."
+            )
+        silent |= cut
+    if silent.any():
+        fate = "left out" if settings.absent == "skip" else "estimated"
+        log.note("empty-periods", f"{name} falls silent in {name_some(labels[silent])}: {fate}.")
+    return (part | silent, silent) if settings.absent == "skip" else (part, silent)
+
+
+def _hours(events: Table, column: str) -> Floats:
+    if (cells := events.frame[column]).dtype.kind == "M":
+        return np.asarray(cells.dt.hour.fillna(0), dtype=float)
+    cells, hours = events.text(column), np.zeros(len(events))
+    timed, serial = matches(cells, CLOCK), matches(cells, r"\d{5}[.,]\d+")
+    hour = pd.to_numeric(substitute(cells[timed], CLOCK, r"\2\4")).to_numpy(dtype=float)
+    half = substitute(cells[timed], CLOCK, r"\6")
+    hours[timed] = np.where(matches(half, ""), hour, hour % 12 + 12 * matches(half, "pm"))
+    fraction = pd.to_numeric(substitute(cells[serial], r"^\d+[.,]", "0."))
+    hours[serial] = np.floor(24 * fraction.to_numpy(dtype=float))
+    return hours
 
 
 def event_dates(
@@ -83,7 +151,7 @@ def event_dates(
 
 
 def _periods_of_log(
-    events: Table, column: str, dates: Periods, spans: list[Span], settings: Settings, log: Log
+    events: Table, column: str, dates: Periods, spans: list[Span], settings: Settings
 ) -> list[Span]:
     """All periods from the first to the last, since one without incidents has a count of zero."""
     kind, weekday = spans[0].kind, (spans[0].first or date.min).weekday()
@@ -103,7 +171,7 @@ def _periods_of_log(
         every.append(span_around(last + timedelta(1), kind, weekday))
     if not settings.incident_range:
         every = sorted({*every, *spans}, key=lambda span: span.position)
-        doubt_empty_run(events, column, dates, spans, every, log)
+        refuse_near_strays(events, column, dates, spans, every)
     return every
 
 
@@ -130,12 +198,16 @@ def _check_calendar(weeks: Periods, column: str, told: str | None, log: Log) -> 
     numbers = {label[-2:] for label in weeks.labels}
     if weeks.reading.weekday == MONDAY:
         # Epidemiological weeks start on Sunday in the Americas, and on Monday in most other places.
-        say = log.warn if re.search(r"(?i)epi|\bse(?:m|\b)", column) else log.note
+        unsure = bool(re.search(r"(?i)epi|\bse(?:m\b|mana|\b)", column))
         message = "Counted the dates into ISO weeks. For weeks from Sunday, pass --weeks mmwr."
-        say("weeks-assumed", message)
-    elif weeks.reading.weekday == SUNDAY and "52" in numbers and "53" not in numbers:
-        message = "Counted the dates into weeks from Sunday. If they are ISO's, pass --weeks iso."
-        log.warn("weeks-assumed", message)
+        log.note("weeks-assumed", message)
+    else:
+        unsure = weeks.reading.weekday == SUNDAY and "52" in numbers and "53" not in numbers
+    if unsure:
+        raise InputError(
+            f"The weeks in column {column!r} may start on Monday or on Sunday, so dates cannot be "
+            "counted into them. Pass --weeks iso or --weeks mmwr."
+        )
 
 
 def _named_by_dates(periods: Periods, kind: str, column: str, weeks: str | None) -> Periods:

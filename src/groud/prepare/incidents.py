@@ -13,10 +13,11 @@ from groud.io.cells import as_text, matches
 from groud.io.ids import match_ids
 from groud.io.shapes import Shapes
 from groud.io.table import Table
-from groud.prepare.incident_periods import incident_periods
+from groud.prepare.incident_periods import incident_periods, uncovered_periods
 from groud.prepare.keys import has_no_id, meet, with_areas_in_footer, with_id_pattern
 from groud.prepare.log import Log
 from groud.prepare.problem import Stratum
+from groud.prepare.rows import refuse_many_unplaced
 from groud.prepare.strata import UNKNOWN, level_of, read_stratum
 from groud.prepare.strata_checks import MOST_STRATA
 from groud.settings import Settings
@@ -29,10 +30,13 @@ def count_incidents(
     names: tuple[str, str],
     settings: Settings,
     log: Log,
+    *,
+    is_whole_log: bool = True,
 ) -> Table:
     """Add a column of counts to `areas`. `names` are those of the id and of the new count.
 
-    With `--time`, a table that has no such column gets a row for each area and period.
+    With `--time`, a table that has no such column gets a row for each area and period. The
+    periods that the log does not cover are left out, which only the whole log can show.
     """
     id_column, count = names
     if areas.find(count):
@@ -58,20 +62,33 @@ def count_incidents(
         areas = _with_stratum(areas, events, name)
     period: Ints = np.zeros(len(events), dtype=np.int64)
     row_period: Ints = np.zeros(len(areas), dtype=np.int64)
+    left_out, unknown = np.zeros((2, 1), dtype=bool)
+    unplaced = np.zeros(len(events), dtype=bool)
     if settings.time:
-        areas, row_period, period = incident_periods(areas, events, settings.time, settings, log)
+        timed = incident_periods(areas, events, settings.time, settings, log)
+        areas, row_period, period = timed.areas, timed.periods.of_row, timed.of_incident
+        unplaced = timed.dates.of_row < 0
+        left_out, unknown = np.zeros((2, len(timed.periods.spans)), dtype=bool)
+        if is_whole_log:
+            left_out, unknown = uncovered_periods(timed, events.name, settings, log)
     row_area, ids = pd.factorize(areas.text(id_column))
     if by_id and area_column:
         area = _by_id(events, area_column, ids, areas.name, settings.unmatched, log)
+        unplaced |= has_no_id(events.text(area_column))
     else:
-        area = _by_place(events, shapes, area_map, ids, settings, log)
+        area, located = _by_place(events, shapes, area_map, ids, settings, log)
+        unplaced |= ~located
 
     for name in settings.strata:
         stratum = read_stratum(areas, areas.column(name))
         level = _by_stratum(events, stratum, areas.name, settings.unmatched, log)
+        unplaced |= level < 0
         size = len(stratum.levels) + 1
         row_area = row_area * size + stratum.of_row + 1
         area = np.where((area < 0) | (level < 0), -1, area * size + level + 1)
+    if unplaced.any() and settings.unmatched is None:
+        rows = f"{events.place(unplaced)} have no known area, date or stratum"
+        refuse_many_unplaced(int(unplaced.sum()), len(events), rows)
 
     steps = int(max(period.max(), row_period.max())) + 2
     cells, row_cell = np.unique(row_area * steps + row_period + 1, return_inverse=True)
@@ -84,7 +101,9 @@ def count_incidents(
         "incidents-counted",
         f"Counted the rows of {events.name} into {count!r}. An area with none has zero.",
     )
-    return areas.with_column(count, counts)
+    if unknown.any():
+        counts = np.where(np.append(unknown, False)[row_period], np.nan, counts)
+    return areas.with_column(count, counts).take(~np.append(left_out, False)[row_period])
 
 
 def _with_stratum(areas: Table, events: Table, name: str) -> Table:
@@ -145,7 +164,8 @@ def _by_place(
     ids: Any,
     settings: Settings,
     log: Log,
-) -> Ints:
+) -> tuple[Ints, Bools]:
+    """Each incident's area or -1, and whether it has coordinates."""
     import shapely
 
     if area_map is None or area_map.points is not None:
@@ -158,7 +178,9 @@ def _by_place(
         points, crs = by_column_names(points, columns, None)
     else:
         points, crs = shapely.bounds(shapely.centroid(shapes.geometry))[:, :2], shapes.crs
+    # Logs give 0, 0 for an address that could not be found.
     located = np.asarray(np.isfinite(points).all(axis=1))
+    at_origin = ~points.any(axis=1)
     if crs is None and area_map.crs and not units_of(area_map.crs).degrees:
         crs = "EPSG:4326" if could_be_degrees(points[located]) else None
     if crs and area_map.crs and crs != area_map.crs:
@@ -180,9 +202,10 @@ def _by_place(
             f"No incident in {events.name} falls in an area of {area_map.origin}. Give the "
             "coordinates east then north, as longitude and latitude or in the map's own system."
         )
+    located &= ~at_origin | (area >= 0)
     _warn_lost(events, ~located, "with no coordinates", log)
     _warn_lost(events, located & (area < 0), "outside all of the data's areas", log)
-    return area
+    return area, located
 
 
 def _warn_lost(events: Table, lost: Bools, reason: str, log: Log) -> None:

@@ -35,7 +35,7 @@ from groud.prepare.log import Log
 from groud.prepare.periods import Periods
 from groud.prepare.problem import InputFile
 from groud.prepare.strata import strata_columns
-from groud.prepare.timing import has_time, table_periods, time_columns, time_names, with_time
+from groud.prepare.timing import table_periods, time_columns, time_names, with_time
 from groud.prepare.totals import check_totals
 from groud.settings import Settings
 from groud.settings.outputs import is_built_in
@@ -59,6 +59,8 @@ class Inputs:
     notices: tuple[Notice, ...]
     strata: tuple[str, ...] = ()  # the columns
     breaks: Table | None = None
+    covariates: tuple[Table, ...] = ()  # those that were joined, which may know of absent rows
+    is_group: bool = False  # of a batch, so that the graph's other areas may be other groups'
 
     def take(self, rows: Ints | Bools) -> "Inputs":
         periods = self.periods.take(rows) if self.periods else None
@@ -114,8 +116,6 @@ def gather_inputs(settings: Settings, log: Log) -> Inputs | None:
     if settings.incidents is not None:
         if not (events and count and len(log.errors) == errors):
             return None
-        if settings.incident_range and settings.time and has_time(table, settings.time):
-            log.fail(f"--incident-range would have no effect: {table.name} has its own periods.")
         names = (id_column, count)
         counted = log.attempt(count_incidents, table, events, area_map, names, settings, log)
         if counted is None:
@@ -154,7 +154,7 @@ def gather_inputs(settings: Settings, log: Log) -> Inputs | None:
         (),
         strata,
     )
-    return replace(inputs, breaks=breaks)
+    return replace(inputs, breaks=breaks, covariates=tuple(filter(None, extras)))
 
 
 def key_names(settings: Settings) -> list[str]:

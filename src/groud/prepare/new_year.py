@@ -47,7 +47,7 @@ def across_new_year(
     advice = "Name the earliest with --first-period, or give the year too, as in --time year,week."
     if wraps and (is_named or (several and gaps[0] < gaps[start] and cycle >= _PER_YEAR["month"])):
         periods = _moved(periods, numbers + cycle * (numbers < numbers[start]))
-        log.warn(
+        log.note(
             "periods-wrap",
             f"Column {column!r} has no year, and was taken to wrap at New Year as its rows do: "
             f"{_extent(periods)}. {advice}",
@@ -56,10 +56,9 @@ def across_new_year(
     is_split = gaps.argmax() > 0 and gaps.max() > 2 * np.sort(gaps)[-2] and name is None
     if wraps or (is_split and (is_named or cycle >= _PER_YEAR["week"])):
         other = periods.labels[start if wraps else gaps.argmax()]
-        log.warn(
-            "periods-wrap",
-            f"Column {column!r} has no year, and was taken to run from {_extent(periods)}. It may "
-            f"instead start at {other} and wrap at New Year. {advice}",
+        raise InputError(
+            f"Column {column!r} has no year. It may run from {_extent(periods)}, or start at "
+            f"{other} and wrap at New Year. {advice}"
         )
     return periods
 

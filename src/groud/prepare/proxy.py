@@ -7,12 +7,13 @@ import numpy as np
 from groud.arrays import Floats
 from groud.errors import InputError, counted, name_some
 from groud.io.table import Table
-from groud.prepare.counts import read_counts
+from groud.prepare.counts import read_counts, refuse_sentinels
 from groud.prepare.log import Log
 from groud.prepare.problem import Design
 from groud.settings import Settings
 
 _CHANCE = 3  # standard deviations
+_GROWS_WITH_SIZE = 0.5  # the elasticity is 1 for a count, and 0 for a rate
 _RESTATES = 0.9995  # the correlation from which a covariate is the proxy in another form
 
 
@@ -31,15 +32,7 @@ def read_proxy(table: Table, count: str | None, settings: Settings, log: Log) ->
             f"The proxy {column!r} has no count above zero, so it can teach nothing. Use longer "
             "periods, or leave out --proxy."
         )
-    if (fractional := low % 1 > 0).any():
-        advice = (
-            "A proxy must be a number of events. If this is a rate per head, multiply it by the "
-            "population first; otherwise large and small areas are weighed wrongly."
-        )
-        log.warn(
-            "proxy-not-whole",
-            f"The proxy {column!r} has fractions ({table.place(fractional, column)}). {advice}",
-        )
+    refuse_sentinels(table, column, low, settings.suppressed or {})
     if (blank := np.isnan(low)).any():
         log.note(
             "missing-proxy",
@@ -47,6 +40,22 @@ def read_proxy(table: Table, count: str | None, settings: Settings, log: Log) ->
             f"({table.place(blank, column)}). A blank is taken as unknown, not as zero.",
         )
     return np.array([low, high])
+
+
+def refuse_rates(table: Table, column: str, proxy: Floats, sizes: Floats) -> None:
+    """Adjusted counts have fractions too, but unlike rates they grow with the area's size."""
+    if not (fractional := proxy % 1 > 0).any():
+        return
+    both = (proxy > 0) & (sizes > 0)
+    if both.sum() > 2 and np.ptp(sizes[both]) > 0:
+        size, events = np.log(sizes[both]), np.log(proxy[both])
+        if np.polyfit(size, events, 1)[0] > _GROWS_WITH_SIZE:
+            return
+    raise InputError(
+        f"The proxy {column!r} has fractions ({table.place(fractional, column)}) and does not grow "
+        "with the areas' size, as a rate would not. Multiply a rate by the population. If these "
+        "are numbers of events, round them."
+    )
 
 
 def check_ratio(proxy: Floats, counts: Floats, settings: Settings) -> None:

@@ -13,6 +13,17 @@ from groud.prepare.log import Log, reported_cases
 from groud.prepare.periods import Periods
 from groud.prepare.problem import Stratum, combined, in_words
 
+# More cases than this share and number cannot be left out of the totals unasked.
+_UNPLACED_SHARE, _UNPLACED_CASES = 0.05, 20
+
+
+def refuse_many_unplaced(lost: float, total: float, fact: str) -> None:
+    if lost > max(_UNPLACED_SHARE * total, _UNPLACED_CASES):
+        raise InputError(
+            f"{lost / total:.0%} of the cases could be in no estimate or total: {fact}. Assign "
+            "them, or pass --unmatched drop to correct only the others."
+        )
+
 
 def keyed_rows(
     table: Table,
@@ -21,8 +32,13 @@ def keyed_rows(
     strata: tuple[Stratum, ...],
     count: str | None,
     log: Log,
+    *,
+    may_drop: bool = True,
 ) -> Bools:
-    """The rows that have an id, and any period and strata. The others draw a warning."""
+    """The rows that have an id, and any period and strata.
+
+    The others draw a warning. Unless `may_drop`, it is an error if they hold many of the cases.
+    """
     nameless = has_no_id(table.text(id_column))
     timeless = ~nameless & (periods is not None and periods.of_row < 0)
     unplaced = ~nameless & ~timeless & (combined(strata, np.zeros(len(table), np.int64)) < 0)
@@ -41,11 +57,14 @@ def keyed_rows(
         if not count or (cells == "").all() or (counts == 0).all():
             log.note(f"rows-without-{lacks}", f"{left_out}, with no cases.")
             continue
-        total = np.nansum(counts)
+        total = float(np.nansum(counts))
         others = parse_numbers(table.text(count)[keyed], mark).values
         if total == np.nansum(others) and np.count_nonzero(others > 0) > 2:
             log.warn("unlabelled-total", f"{left_out}: the cases are the sum of the other rows.")
             continue
+        if not may_drop:
+            fact = f"they lack {key} ({table.place(rows)})"
+            log.attempt(refuse_many_unplaced, total, total + float(np.nansum(others)), fact)
         cases = f"{total:,.10g} cases have" if total > 1 else "Some cases have"
         effect = f"no {lacks}, and are in no estimate or total."
         log.warn(

@@ -6,14 +6,13 @@ from groud.arrays import Bools, Floats, Ints
 from groud.errors import InputError, counted
 from groud.io.table import Table
 from groud.prepare.calendar import Span
-from groud.prepare.log import Log
 from groud.prepare.periods import Periods
 
 # A gap is a break if it is this many times the longest among the central incidents, within
 # limits in days that allow for a slip of one year and for very rare events.
 _TIMES_LONGEST, _LIMITS = 10, (300, 25 * 365)
-# A run without incidents is doubted if it has this many periods, and this many were due in it.
-_EMPTY_PERIODS, _DUE = 3, 20
+# So is a run of this many empty periods, with this many incidents due and this share beyond it.
+_EMPTY_PERIODS, _DUE, _FEW_BEYOND = 3, 20, 0.02
 _ADVICE = "Mend any that is mistyped, or name the time that the log covers with --incident-range"
 
 
@@ -43,8 +42,8 @@ def refuse_strays(events: Table, column: str, dates: Periods, spans: list[Span])
         )
 
 
-def doubt_empty_run(
-    events: Table, column: str, dates: Periods, spans: list[Span], every: list[Span], log: Log
+def refuse_near_strays(
+    events: Table, column: str, dates: Periods, spans: list[Span], every: list[Span]
 ) -> None:
     place = np.searchsorted([span.position for span in every], [span.position for span in spans])
     periods = place[dates.of_row[dates.of_row >= 0]]
@@ -57,13 +56,14 @@ def doubt_empty_run(
     fewer = before if 2 * counts[: at + 1].sum() < len(periods) else ~before
     usual = place[~fewer]
     due = empty * np.isin(periods, usual).sum() / (np.ptp(usual) + 1)
-    if empty >= _EMPTY_PERIODS and due >= _DUE:
-        fact = (
+    days = [span.first.toordinal() for span in every[used[at] + 1 : used[at + 1] + 1] if span.first]
+    is_long = empty >= _EMPTY_PERIODS and np.ptp(days) >= 7  # and so no weekend
+    if is_long and due >= _DUE and fewer[dates.of_row[dates.of_row >= 0]].mean() <= _FEW_BEYOND:
+        raise InputError(
             f"{events.name} has no incident from {every[used[at] + 1].label} to "
-            f"{every[used[at + 1] - 1].label}, and those {empty:,} periods were taken as zeros."
+            f"{every[used[at + 1] - 1].label}. Beyond those {empty:,} periods lie only "
+            f"{events.quote(_rows(dates, fewer), column)}. {_ADVICE}."
         )
-        beyond = f"Beyond them lie {events.quote(_rows(dates, fewer), column)}."
-        log.warn("empty-periods", f"{fact} {beyond} {_ADVICE}.", f"{fact} {_ADVICE}.")
 
 
 def _rows(dates: Periods, which: Bools) -> Ints:

@@ -12,9 +12,11 @@ from groud.io.ids import match_ids
 from groud.io.table import TOTAL, Table
 from groud.prepare.counts import read_counts
 from groud.prepare.log import Log
+from groud.prepare.rows import refuse_many_unplaced
 from groud.settings import Settings
 
 TOTAL_TOLERANCE = 0.001  # published totals are often rounded
+_ROUNDED_ROWS = 0.02  # what rounding every row, as for privacy, may add to their sum
 
 
 def check_totals(
@@ -52,6 +54,9 @@ def check_totals(
                 f"The graph has {counted(len(absent), 'area')} without a row: {name_some(absent)}. "
                 "If the source hid their small counts, add rows for them, with a range such as 1-9."
             )
+        elif settings.unmatched is None:
+            fact = f"they are in the total on {place}, but in no row"
+            log.attempt(refuse_many_unplaced, excess[row], low[row], fact)
         log.warn(
             "total-mismatch",
             f"The total on {place} says {low[row]:,.10g}, so {excess[row]:,.10g} cases "
@@ -60,12 +65,15 @@ def check_totals(
         )
     elif total.sum() == 1 and (least - high > slack).any():
         place, cause = table.place(total), "Check that no row is a subtotal or comes twice."
-        log.warn(
-            "total-mismatch",
+        fact = (
             f"The total on {place} says {high[total][0]:,.10g}, but its rows add up to "
-            f"{least[total][0]:,.10g}. {cause}",
-            f"The total on {place} is less than the sum of its rows. {cause}",
+            f"{least[total][0]:,.10g}. {cause}"
         )
+        if least[total][0] > (1 + _ROUNDED_ROWS) * high[total][0]:
+            log.fail(f"{fact} If the rows are right, remove the total.")
+        else:
+            brief = f"The total on {place} is less than the sum of its rows. {cause}"
+            log.warn("total-mismatch", fact, brief)
 
 
 def _key_codes(table: Table, total: Bools, columns: list[str], keys: list[str]) -> np.ndarray:

@@ -14,7 +14,7 @@ def _names(text: str) -> frozenset[str]:
 NOTICES = _names(
     """
     no-level level-vague level-from-covariates proxy-conflict proxy-unrelated proxy-as-covariate
-    proxy-not-whole missing-proxy range-repeated no-count-in-class reporting-assumed
+    missing-proxy range-repeated no-count-in-class reporting-assumed
     covariate-in-both option-ignored anchors-sampled
 
     two-lists lists-tell-little list-left-out list-blanks
@@ -26,18 +26,18 @@ NOTICES = _names(
     formats-unread unlabelled-total period-remark periods-wrap weeks-assumed no-such-week
     areas-not-on-map redundant-covariate categories-merged doubtful-category anchor-total-row
     anchors-unmatched breaks-unmatched anchor-rows-dropped anchor-interval-reversed
-    anchor-interval-one-sided anchor-rate-large title-rows footer header-rows encoding-assumed
+    title-rows footer header-rows encoding-assumed
     eurostat-layout value-labels total-row sheet-chosen id-chosen ids-respelled rows-without-area
     rows-without-period rows-without-stratum period-assumed periods-by-year missing-counts
     graph-extra-areas covariates-unused column-clash incidents-counted anchors-blank anchor-remarks
-    anchor-covers-all break-repeated possible-sentinel
+    anchor-covers-all break-repeated empty-periods
 
     count-unused area-like-total steps-mixed reports-stopped max-delay-unsure history-short
     delays-untested areas-pooled no-graph period-chosen week-unfinished no-release max-delay-chosen
 
     ages-from-dates exposure-repeated standard-truncated ages-assumed empty-strata exposure-shared
 
-    weights-like-distances graph-column-unused weights-missing areas-unlisted mostly-islands
+    graph-column-unused weights-missing areas-unlisted mostly-islands
     crs-assumed coordinates-missing ids-from-index map-id-missing shape-missing feature-gaps
     one-way-links uneven-weights weights-filled zero-weight-links date-line-crossed
     gwt-values-ignored edge-columns edge-ids-respelled numbered-areas islands islands-linked

@@ -131,12 +131,18 @@ class TableOptions(Options):
         None,
         choice("drop", "island"),
         "What to do with areas that the graph lacks: drop or island. Either one also leaves out "
-        "anchors and incidents that match no area.",
+        "anchors and incidents that match no area, and any number of cases without one.",
     )
     incomplete: str | None = option(
         None,
         choice("drop"),
         "drop: leave out rows that lack a covariate or a positive exposure. Default: stop.",
+    )
+    absent: str | None = option(
+        None,
+        choice("zero", "missing", "skip"),
+        "What an area, period and stratum without a row means: zero, missing (estimated, and in "
+        "the totals) or skip (it did not exist). Default: a gap in a series is missing.",
     )
     sheet: str | None = option(
         None,
@@ -180,5 +186,6 @@ class TableOptions(Options):
     incident_range: tuple[str, ...] = option(
         (),
         _first_and_last,
-        "The time that the incidents cover, as FIRST:LAST. Default: from the first to the last.",
+        "The time that the incidents cover, as FIRST:LAST. Periods that it covers in part are left "
+        "out. Default: judged from the first and the last incident.",
     )

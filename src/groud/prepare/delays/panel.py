@@ -174,7 +174,7 @@ def _problem(
     if problem is None:
         raise log.error()
     unlinked = not problem.graph.adjacency.nnz and arrivals.graph is None
-    idle = ("possible-sentinel", *["mostly-islands", "islands"] * unlinked)
+    idle = ["mostly-islands", "islands"] * unlinked
     notices = tuple(notice for notice in problem.notices if notice.code not in idle)
     low = problem.low * counts.any()
     return replace(

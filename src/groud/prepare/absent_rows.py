@@ -1,0 +1,318 @@
+"""Adding the rows that a table lacks, after its own, with their exposure and covariates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from groud.arrays import Bools, Floats, Ints, Sparse
+from groud.errors import InputError, counted, name_some
+from groud.graph.network import Network
+from groud.io.cells import as_text, is_blank
+from groud.io.limits import MOST_ROWS
+from groud.io.table import Origin, Table
+from groud.prepare.absence import CHOICES, Grid, missing_by_default, omits_zeros
+from groud.prepare.areas import Join
+from groud.prepare.inputs import Inputs
+from groud.prepare.joins import join_covariates
+from groud.prepare.log import Log
+from groud.prepare.problem import Stratum, combined, in_words
+from groud.settings import Settings
+
+# The strata's shares of an area may stand in for its own if they vary by no more than this.
+_EVEN_SHARES = 0.1
+_OF_UNUSED_AREAS = ("graph-extra-areas", "covariates-unused")
+_POPULATIONS = "Give a table with every {}'s population and covariates as --covariates."
+
+
+@dataclass(frozen=True)
+class CheckedRows:
+    """The table, with what has been read from each row."""
+
+    inputs: Inputs
+    strata: tuple[Stratum, ...]
+    join: Join
+    kept: Bools
+    counts: tuple[Floats, Floats]
+    exposure: Floats | None
+
+
+def with_absent_rows(
+    rows: CheckedRows, graph: Network, used: list[str], settings: Settings, log: Log
+) -> CheckedRows:
+    """`used` are the columns that the formulas name."""
+    if settings.absent == "skip":
+        return rows
+    layout = _Layout(rows, graph, _unlisted_areas(rows, graph, settings))
+    if np.prod(layout.shape, dtype=float) > MOST_ROWS:
+        raise InputError(
+            f"With every area, period and stratum, {rows.inputs.table.name} would pass the limit "
+            f"of {MOST_ROWS:,} rows. Use longer periods, or pass --absent skip."
+        )
+    if not (absent := layout.absent).any():
+        return rows
+    wanted = absent if settings.absent else absent & missing_by_default(layout.grid())
+    whole = rows
+    if wanted.any():
+        whole = _extended(layout, wanted, used, settings)
+        added = whole.kept[len(rows.kept) :]
+        wanted = wanted.copy()
+        wanted[wanted] = added
+        if not (added.any() or rows.strata or rows.inputs.periods):
+            raise InputError(
+                f"{graph.origin} has areas without a row: {layout.describe(absent)}. "
+                + _POPULATIONS.format("area")
+            )
+        if len(layout.unlisted) and np.isin(layout.unlisted, whole.join.place[whole.kept]).all():
+            log.notices = [it for it in log.notices if it.code not in _OF_UNUSED_AREAS]
+    meaning = "to have no case" if settings.absent == "zero" else "for missing, and estimated"
+    for code, cells, fate in [
+        ("rows-added", wanted, f"They were taken {meaning}, and are in the totals."),
+        ("rows-skipped", absent & ~wanted, "They were taken not to exist, and are in no total."),
+    ]:
+        if cells.any():
+            advice = "" if settings.absent else " --absent gives them another meaning."
+            if settings.absent and code == "rows-skipped":
+                advice = " To add them, give their population and covariates as --covariates."
+            name, effect = rows.inputs.table.name, f"{fate}{advice}"
+            # To name a row that is taken for zero is to give its count.
+            brief = f"Some rows are absent from {name}. {effect}"
+            log.note(code, f"Absent from {name}: {layout.describe(cells)}. {effect}", brief)
+    return whole
+
+
+def _unlisted_areas(rows: CheckedRows, graph: Network, settings: Settings) -> Ints:
+    """Those of the graph's areas without a row that are part of the study, as few graphs' are."""
+    places = np.setdiff1d(np.arange(len(graph.ids)), rows.join.place)
+    if not len(places) or rows.inputs.is_group or settings.incidents is not None:
+        return places[:0]
+    no_zeros = omits_zeros(rows.counts[0][rows.kept])
+    if no_zeros and not settings.absent:
+        raise InputError(
+            "The counts are small but never zero, so areas without a case may have been left out. "
+            f"{graph.origin} has {counted(len(places), 'area')} without a row: "
+            f"{name_some(graph.ids[at] for at in places)}. {CHOICES}"
+        )
+    only_areas = not (rows.strata or rows.inputs.periods)
+    return places if settings.absent and (no_zeros or only_areas) else places[:0]
+
+
+class _Layout:
+    """Where each row lies among the areas, periods and strata that the fit has."""
+
+    def __init__(self, rows: CheckedRows, graph: Network, unlisted: Ints) -> None:
+        self.rows, self.graph, self.unlisted = rows, graph, unlisted
+        zeros, periods = np.zeros(len(rows.kept), dtype=np.int64), rows.inputs.periods
+        area = pd.factorize(rows.join.ids, sort=True)[0]
+        self.kept = np.flatnonzero(rows.kept)
+        self.samples: list[Ints] = []  # a row of each area, of each period and of each stratum
+        places = []
+        for codes in (area, periods.of_row if periods else zeros, combined(rows.strata, zeros)):
+            values, first = np.unique(codes[self.kept], return_index=True)
+            self.samples.append(self.kept[first])
+            places.append(pd.Index(values).get_indexer(codes))
+        self.cell = np.array(places)  # 3 × rows; -1 outside the fit
+        self.samples[0] = np.append(self.samples[0], np.full(len(unlisted), -1))
+        self.shape = tuple(len(sample) for sample in self.samples)
+        listed = self.samples[0][self.samples[0] >= 0]
+        self.place = np.append(rows.join.place[listed], unlisted)  # of each area in the graph
+        self.ids = as_text([*rows.join.ids.iloc[listed], *(graph.ids[at] for at in unlisted)])
+
+    def spread(self, values: Floats) -> Floats:
+        grid = np.full(self.shape, np.nan)
+        grid[tuple(self.cell[:, self.kept])] = values[self.kept]
+        return grid
+
+    @cached_property
+    def absent(self) -> Bools:
+        """A row that was left out is not absent, and nor is the rest of a series of such rows."""
+        listed, kept = np.zeros((2, *self.shape), dtype=bool)
+        listed[tuple(self.cell[:, (self.cell >= 0).all(axis=0)])] = True
+        kept[tuple(self.cell[:, self.kept])] = True
+        return np.asarray(~listed & (kept.any(axis=1) | ~listed.any(axis=1))[:, None])
+
+    def grid(self) -> Grid:
+        low, high = self.rows.counts
+        exposure = None if self.rows.exposure is None else self.spread(self.rows.exposure)
+        counts = self.spread(np.where(low == 0, 0, np.where(low == high, low, np.nan)))
+        return Grid(~self.absent, counts, exposure, self._adjacency(), self.describe)
+
+    def _adjacency(self) -> Sparse:
+        areas = np.flatnonzero(self.place >= 0)
+        entries = (np.ones(len(areas)), (areas, self.place[areas]))
+        pick = sparse.csr_array(entries, shape=(len(self.place), len(self.graph.ids)))
+        return sparse.csr_array(pick @ self.graph.adjacency @ pick.T)
+
+    def describe(self, cells: Bools) -> str:
+        periods, names = self.rows.inputs.periods, []
+        for area, period, stratum in np.argwhere(cells)[:3]:
+            name = [self.ids[area], in_words(self.rows.strata, self.samples[2][stratum])]
+            when = periods and periods.labels[periods.of_row[self.samples[1][period]]]
+            names.append(", ".join(filter(None, name)) + (f" in {when}" if when else ""))
+        number = int(cells.sum())
+        return f"{counted(number, 'row')} ({'such as ' * (number > 3)}{'; '.join(names)})"
+
+    def nearest(self, cells: Ints) -> Ints:
+        """For each cell, the nearest row in time of its series, or else of its area, or -1."""
+        rows = self.spread(np.arange(len(self.rows.kept), dtype=float))
+        found = np.full(cells.shape[1], np.nan)
+        for series in (rows, np.broadcast_to(np.fmax.reduce(rows, axis=2)[..., None], self.shape)):
+            held = np.where(np.isnan(series), np.nan, np.arange(self.shape[1])[:, None])
+            earlier = np.fmax.accumulate(held, axis=1)[tuple(cells)]
+            later = np.fmin.accumulate(held[:, ::-1], axis=1)[:, ::-1][tuple(cells)]
+            is_later = np.isnan(earlier) | (later - cells[1] < cells[1] - earlier)
+            period = np.nan_to_num(np.where(is_later, later, earlier)).astype(np.int64)
+            found = np.where(np.isnan(found), series[cells[0], period, cells[2]], found)
+        return np.asarray(np.nan_to_num(found, nan=-1), dtype=np.int64)
+
+    def alike(self, cells: Ints, axes: tuple[int, ...]) -> tuple[Ints, Ints]:
+        """A row that agrees on these axes with each kept row, and with each cell, or -1."""
+        shape = [self.shape[axis] for axis in axes]
+        sample = np.full(shape, -1)
+        own = tuple(self.cell[axis, self.kept] for axis in axes)
+        sample[own] = self.kept
+        return sample[own], sample[tuple(cells[axis] for axis in axes)]
+
+
+def _extended(layout: _Layout, wanted: Bools, used: list[str], settings: Settings) -> CheckedRows:
+    rows, cells = layout.rows, np.argwhere(wanted).T
+    inputs, size, more = rows.inputs, len(rows.kept), cells.shape[1]
+    _, of_period, of_stratum = (
+        np.append(np.arange(size), sample[at])
+        for sample, at in zip(layout.samples, cells, strict=True)
+    )
+    table = _copied(layout, cells, of_period, of_stratum, used, settings)
+    if inputs.periods:
+        periods = replace(inputs.periods, of_row=inputs.periods.of_row[of_period])
+        inputs = replace(inputs, periods=periods)
+    joined = _joined_afresh(replace(inputs, table=table), settings)
+    for column in table.borrowed:
+        has_row = joined.origin_of(column).lines > 0
+        table = table.with_column(column, joined.frame[column].where(has_row, table.frame[column]))
+
+    usable, exposure = np.ones(more, dtype=bool), None
+    if rows.exposure is not None and settings.exposure:
+        exposure = np.append(rows.exposure, _exposure(layout, cells, joined, settings.exposure))
+        table = table.with_column(table.column(settings.exposure), exposure)
+        usable &= exposure[size:] > 0
+    for name in used:
+        usable &= ~is_blank(table.text(table.column(name)))[size:]
+    count = np.full(more, 0.0 if settings.absent == "zero" else np.nan)
+    join = Join(
+        pd.concat([rows.join.ids, layout.ids[cells[0]]], ignore_index=True),
+        np.append(rows.join.place, layout.place[cells[0]]),
+        np.append(rows.join.kept, usable),
+        np.append(rows.join.total, np.zeros(more, dtype=bool)),
+    )
+    return CheckedRows(
+        replace(inputs, table=table),
+        tuple(replace(it, of_row=it.of_row[of_stratum]) for it in rows.strata),
+        join,
+        np.append(rows.kept, usable),
+        (np.append(rows.counts[0], count), np.append(rows.counts[1], count)),
+        exposure,
+    )
+
+
+def _copied(
+    layout: _Layout,
+    cells: Ints,
+    of_period: Ints,
+    of_stratum: Ints,
+    used: list[str],
+    settings: Settings,
+) -> Table:
+    """A column that the area, the period or the stratum decides has its value in the new rows too.
+
+    Any other is taken from the nearest row if the model or the totals need it, or else is blank.
+    """
+    inputs = layout.rows.inputs
+    table, nearest, nowhere = inputs.table, layout.nearest(cells), np.full(cells.shape[1], -1)
+    keys = [layout.alike(cells, axes) for axes in [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2)]]
+    needed = {table.find(name) for name in (*used, *settings.totals_by)}
+    kept = {table.find(name) for name in settings.keep} - needed
+    columns = {}
+    for column, values in table.frame.items():
+        codes, source = pd.factorize(table.text(column))[0], nowhere
+        for own, theirs in keys:
+            if (source < 0).any() and (codes[own] == codes[layout.kept]).all():
+                source = np.where(source < 0, theirs, source)
+        if column not in kept:
+            source = np.where(source < 0, nearest, source)
+        source = np.append(np.arange(len(table)), source)
+        if column in (inputs.time_column, *inputs.strata):
+            source = of_period if column == inputs.time_column else of_stratum
+        elif column in (inputs.count_column, settings.proxy and table.find(settings.proxy)):
+            source[len(table) :] = -1
+        columns[column] = values.reindex(source).reset_index(drop=True)
+    # The joins that follow go by the table's own spelling, which only a new area lacks.
+    ids = as_text(columns[inputs.id_column])
+    new = np.flatnonzero(layout.samples[0][cells[0]] < 0)
+    ids.iloc[len(table) + new] = layout.ids.array[cells[0][new]]
+    columns[inputs.id_column] = ids
+    if settings.proxy and (proxy := table.find(settings.proxy)) in table.marks:
+        columns[proxy].iloc[len(table) :] = "NA"  # a blank may have been declared to be zero
+
+    def longer(origin: Origin) -> Origin:
+        return replace(origin, lines=np.pad(origin.lines, (0, cells.shape[1])))
+
+    borrowed = {column: longer(origin) for column, origin in table.borrowed.items()}
+    frame = pd.DataFrame(columns)
+    return replace(table, frame=frame, origin=longer(table.origin), borrowed=borrowed)
+
+
+def _joined_afresh(inputs: Inputs, settings: Settings) -> Table:
+    """With the exposure and the joined columns as the covariate tables have them, if they do."""
+    table = inputs.table
+    keys = {inputs.id_column, inputs.time_column, *inputs.strata}
+    columns = {*table.borrowed, *([table.column(settings.exposure)] if settings.exposure else [])}
+    frame = table.frame.drop(columns=list(columns - keys))
+    marks = {column: mark for column, mark in table.marks.items() if column in frame}
+    table = replace(table, frame=frame, marks=marks, borrowed={})
+    time = (inputs.time_column, inputs.periods) if inputs.time_column and inputs.periods else None
+    for extra in inputs.covariates:
+        table = join_covariates(table, extra, inputs.id_column, time, settings, Log())
+    return table
+
+
+def _exposure(layout: _Layout, cells: Ints, joined: Table, name: str) -> Floats:
+    """From a covariate table, or the series' other periods, or else the area's other strata."""
+    own = layout.rows.exposure
+    assert own is not None
+    found = np.full(cells.shape[1], np.nan)
+    if column := joined.find(name):
+        given = joined.numbers(column, whole=True)
+        both = layout.kept[~np.isnan(given[layout.kept])]
+        # A column of that name may hold something else, such as the whole area's population.
+        if np.allclose(given[both], own[both], rtol=_EVEN_SHARES):
+            found = given[len(own) :]
+    areas, periods, strata = layout.shape
+    series = pd.DataFrame(layout.spread(own).transpose(1, 0, 2).reshape(periods, -1))
+    grid = series.interpolate(limit_direction="both").to_numpy().reshape(periods, areas, strata)
+    found = np.where(np.isnan(found), grid[cells[1], cells[0], cells[2]], found)
+    if (lacking := np.isnan(found) & (layout.samples[0][cells[0]] >= 0)).any():
+        fitted, scatter = _by_shares(grid.reshape(-1, strata))
+        if not scatter <= _EVEN_SHARES:
+            unknown = np.zeros(layout.shape, dtype=bool)
+            unknown[tuple(cells[:, lacking])] = True
+            raise InputError(
+                f"--absent needs the population of {layout.describe(unknown)}, which the other "
+                f"rows do not tell. {_POPULATIONS.format('stratum')}"
+            )
+        found[lacking] = fitted.reshape(grid.shape)[cells[1], cells[0], cells[2]][lacking]
+    whole = (own[layout.kept] % 1 == 0).all()
+    return np.where(whole & (found > 1), found.round(), found)
+
+
+def _by_shares(exposure: Floats, sweeps: int = 50) -> tuple[Floats, float]:
+    """Each row's size times each column's share, and the scatter of the logs around that."""
+    logs = np.ma.masked_invalid(np.log(exposure))
+    size = logs.mean(axis=1, keepdims=True)
+    for _ in range(sweeps):
+        share = (logs - size).mean(axis=0)
+        size = (logs - share).mean(axis=1, keepdims=True)
+    freedom = logs.count() - size.count() - len(share) + 1
+    scatter = np.sqrt(((logs - size - share) ** 2).sum() / freedom) if freedom > 0 else np.inf
+    return np.exp((size + share).filled(np.nan)), float(scatter)
