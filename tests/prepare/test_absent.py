@@ -106,6 +106,7 @@ def test_without_a_population_a_late_start_may_be_an_opening(panel, years):
     assert len(panel(table).low) == len(years)
     with pytest.raises(InputError, match=r"start late.*--absent"):
         panel(table, exposure=None)
+    assert len(panel(table.drop(8), exposure=None, absent="gaps").low) == len(table)
 
 
 def test_a_table_that_lacks_most_rows_is_asked_about(panel, years):

@@ -55,14 +55,24 @@ def missing_by_default(grid: Grid) -> Bools:
     _refuse_omitted_zeros(grid)
     if absent.sum() > grid.listed.sum():
         raise InputError(f"Most rows are absent: {grid.describe(absent)}. {CHOICES}")
-    in_use = _within_span(np.asarray(grid.listed.any(axis=0)).T).T  # strata come and go
-    due = absent & _existing(grid)[:, :, None] & in_use
+    due = absent & _existing(grid)[:, :, None] & _in_use(grid.listed)
     in_area = grid.listed.any(axis=1, keepdims=True)
     if _matters(unheard := due & ~in_area):
         raise InputError(
             f"Some areas never have a row for some strata: {grid.describe(unheard)}. {CHOICES}"
         )
     return np.asarray(due & in_area)
+
+
+def inside_series(listed: Bools) -> Bools:
+    """Areas × periods × strata: the periods from each area's first to its last, in its strata."""
+    span = _within_span(np.asarray(listed.any(axis=2)))
+    return np.asarray(span[:, :, None] & listed.any(axis=1, keepdims=True) & _in_use(listed))
+
+
+def _in_use(listed: Bools) -> Bools:
+    """Periods × strata, since a stratum may be introduced or retired."""
+    return _within_span(np.asarray(listed.any(axis=0)).T).T
 
 
 def _refuse_omitted_zeros(grid: Grid) -> None:
@@ -118,8 +128,8 @@ def _existing(grid: Grid) -> Bools:
     if tangled.any() or _matters(cells(unsure)[:, :, None]):
         raise InputError(
             "Some areas start late or end early, and may or may not have existed then: "
-            f"{grid.describe(cells(tangled | unsure)[:, :, None] & ~grid.listed)}. {CHOICES} For "
-            "some of each, add rows with a blank count for those that existed, and skip the rest."
+            f"{grid.describe(cells(tangled | unsure)[:, :, None] & ~grid.listed)}. {CHOICES} "
+            "--absent gaps takes only the rows inside a series for missing, and skips its ends."
         )
     return span | cells(~redrawn & ~unsure)
 

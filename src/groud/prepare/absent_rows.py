@@ -13,7 +13,7 @@ from groud.graph.network import Network
 from groud.io.cells import as_text, is_blank
 from groud.io.limits import MOST_ROWS
 from groud.io.table import Origin, Table
-from groud.prepare.absence import CHOICES, Grid, missing_by_default, omits_zeros
+from groud.prepare.absence import CHOICES, Grid, inside_series, missing_by_default, omits_zeros
 from groud.prepare.areas import Join
 from groud.prepare.inputs import Inputs
 from groud.prepare.joins import join_covariates
@@ -45,7 +45,10 @@ def with_absent_rows(
     """`used` are the columns that the formulas name."""
     if settings.absent == "skip":
         return rows
-    layout = _Layout(rows, graph, _unlisted_areas(rows, graph, settings))
+    unlisted = _unlisted_areas(rows, graph, settings)
+    if not (len(unlisted) or rows.strata or rows.inputs.periods):
+        return rows
+    layout = _Layout(rows, graph, unlisted)
     if np.prod(layout.shape, dtype=float) > MOST_ROWS:
         raise InputError(
             f"With every area, period and stratum, {rows.inputs.table.name} would pass the limit "
@@ -53,7 +56,11 @@ def with_absent_rows(
         )
     if not (absent := layout.absent).any():
         return rows
-    wanted = absent if settings.absent else absent & missing_by_default(layout.grid())
+    wanted = absent
+    if settings.absent is None:
+        wanted = missing_by_default(layout.grid())
+    elif settings.absent == "gaps":
+        wanted = absent & inside_series(~absent)
     whole = rows
     if wanted.any():
         whole = _extended(layout, wanted, used, settings)
@@ -74,7 +81,7 @@ def with_absent_rows(
     ]:
         if cells.any():
             advice = "" if settings.absent else " --absent gives them another meaning."
-            if settings.absent and code == "rows-skipped":
+            if settings.absent in ("zero", "missing") and code == "rows-skipped":
                 advice = " To add them, give their population and covariates as --covariates."
             name, effect = rows.inputs.table.name, f"{fate}{advice}"
             # To name a row that is taken for zero is to give its count.
@@ -85,7 +92,7 @@ def with_absent_rows(
 
 def _unlisted_areas(rows: CheckedRows, graph: Network, settings: Settings) -> Ints:
     """Those of the graph's areas without a row that are part of the study, as few graphs' are."""
-    places = np.setdiff1d(np.arange(len(graph.ids)), rows.join.place)
+    places = np.flatnonzero(np.bincount(rows.join.place + 1, minlength=len(graph.ids) + 1)[1:] == 0)
     if not len(places) or rows.inputs.is_group or settings.incidents is not None:
         return places[:0]
     no_zeros = omits_zeros(rows.counts[0][rows.kept])
@@ -96,7 +103,11 @@ def _unlisted_areas(rows: CheckedRows, graph: Network, settings: Settings) -> In
             f"{name_some(graph.ids[at] for at in places)}. {CHOICES}"
         )
     only_areas = not (rows.strata or rows.inputs.periods)
-    return places if settings.absent and (no_zeros or only_areas) else places[:0]
+    return (
+        places
+        if settings.absent in ("zero", "missing") and (no_zeros or only_areas)
+        else places[:0]
+    )
 
 
 class _Layout:

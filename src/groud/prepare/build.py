@@ -88,7 +88,8 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
     drop = settings.incomplete == "drop"
     kept = complete_rows(table, join.ids, gaps, peopled, reported, drop, log)
     if count and counts and kept.any():
-        log.attempt(describe_counts, table.take(kept), count, counts[0][kept], counts[1][kept], log)
+        listed = table if kept.all() else table.take(kept)
+        log.attempt(describe_counts, listed, count, counts[0][kept], counts[1][kept], log)
     if counts and graph and is_users and kept.any() and not log.errors:
         used = [name for side in (terms, reporting) if side for name in side.columns]
         rows = CheckedRows(inputs, strata, join, kept, counts, exposure)

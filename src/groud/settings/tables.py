@@ -140,9 +140,10 @@ class TableOptions(Options):
     )
     absent: str | None = option(
         None,
-        choice("zero", "missing", "skip"),
+        choice("zero", "missing", "skip", "gaps"),
         "What an area, period and stratum without a row means: zero, missing (estimated, and in "
-        "the totals) or skip (it did not exist). Default: a gap in a series is missing.",
+        "the totals) or skip (it did not exist). gaps: missing inside a series, and skipped beyond "
+        "its ends. Default: the same, but the ends are judged from the table.",
     )
     sheet: str | None = option(
         None,
