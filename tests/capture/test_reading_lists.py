@@ -134,6 +134,13 @@ def test_one_empty_area_among_many_full_ones_may_not_have_been_covered(patterns)
     assert areas["upper"][2] > areas["estimate"][1]
 
 
+def test_many_people_without_an_area_are_not_dropped_unasked(patterns):
+    data = pd.concat([patterns.assign(id=it) for it in ("a", "b", None)])
+    with pytest.raises(groud.InputError, match=r"33% of the cases .* --unmatched drop"):
+        read(data, id="id")
+    assert read(data, id="id", unmatched="drop").counts.sum() == 614
+
+
 def test_patterns_are_not_taken_for_people(patterns):
     years = pd.concat([patterns.assign(year=2020 + it, n=patterns["n"] + it) for it in range(3)])
     for table, name in [(patterns, "casos"), (years, "casos"), (years.drop(columns="year"), "n")]:

@@ -263,7 +263,9 @@ def _areas(
 ) -> tuple[pd.Series, Bools, Network | None]:
     """Each row's area, the rows that have one, and the graph with every area in that spelling."""
     sized = table.with_column(REPORTED, people)
-    kept = keyed_rows(sized, id_column, None, (), REPORTED, log)
+    kept = keyed_rows(sized, id_column, None, (), REPORTED, log, may_drop=bool(settings.unmatched))
+    if log.errors:
+        raise log.error()
     ids = table.text(id_column).copy()
     if graph is None:  # North and north are one area
         return ids.groupby(in_plain_letters(ids)).transform("min"), kept, None

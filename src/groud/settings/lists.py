@@ -114,15 +114,9 @@ class RecaptureSettings(Settings):
         placed = self.graph is not None or self.map is not None
         if placed and self.id is None:
             raise InputError("A graph or a map needs --id, the column of each person's area.")
-        for name in (
-            "graph_values",
-            "map_id",
-            "map_layer",
-            "tolerance",
-            "neighbours",
-            "unmatched",
-            "absent",
-        ):
+        if self.unmatched and self.id is None:
+            raise InputError("--unmatched would have no effect: it needs --id.")
+        for name in ("graph_values", "map_id", "map_layer", "tolerance", "neighbours", "absent"):
             if getattr(self, name) is not None and not placed:
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} would have no effect: it needs --graph or --map.")
