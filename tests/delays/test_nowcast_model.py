@@ -91,6 +91,98 @@ def test_an_outage_only_puts_reports_off(as_of):
     assert_honest(beside_truth(nowcast(reports, as_of, max_delay=10), reports, last=6))
 
 
+def last_total(now, reports, last, step=1):
+    """Estimate, lower and upper of the last dates' sum, over the count that comes in the end."""
+    day = (pd.Timestamp(now.areas["date"].max()) - START).days // step
+    truth = reports["n"][reports["day"].between(day - last + 1, day)].sum()
+    return now.totals(window=last)[["estimate", "lower", "upper"]].iloc[0].to_numpy() / truth
+
+
+@pytest.mark.parametrize(("step", "as_of"), [(7, 58), (7, 59), (7, 62), (7, 70), (1, 60), (1, 66)])
+def test_a_long_pause_and_its_backfill_are_not_taken_for_delay(step, as_of):
+    """The first release after it has two dates. The next has the rest, and revises all earlier."""
+    reports = cases(np.full((6, 72), 300.0), np.array([0.8, 0.15, 0.05]))
+    held = reports["known"].between(30, 58)
+    reports.loc[held, "known"] = np.where(reports["day"][held] < 57, 59, 58)
+    revised = reports.query("day == known < 30").assign(known=59, n=12)
+    reports = pd.concat([reports, revised])
+    now = nowcast(reports, as_of, None, step)
+    assert now.max_delay == 2
+    estimate, lower, upper = last_total(now, reports, 2, step)
+    assert estimate == pytest.approx(1, abs=0.04) and upper / lower < 1.3
+    # Dates that wait for their backfill are not known to be empty.
+    assert (now.areas["upper"] > 200).all()
+    assert ("dates-unreported" in [it.code for it in now.warnings]) == (as_of == 58)
+
+
+def test_a_gap_past_the_longest_delay_leaves_no_date_empty():
+    reports = cases(np.full((6, 70), 100.0), np.array([0.7, 0.3]))
+    reports.loc[reports["known"].between(55, 59), "known"] = 60
+    estimate, lower, upper = last_total(nowcast(reports, 59, None), reports, 7)
+    assert estimate == pytest.approx(1, abs=0.06) and lower < 1 < upper
+
+
+def test_a_release_without_its_newest_week_does_not_make_that_week_empty():
+    reports = cases(np.full((6, 30), 100.0), np.array([0.9, 0.1]))
+    reports["known"] = reports["known"].mask(reports["day"] == 29, 30)
+    reports = pd.concat([reports, reports.query("known == day == 27").assign(known=29, n=1)])
+    estimate, lower, upper = last_total(nowcast(reports, 29, 2, step=7), reports, 1, step=7)
+    assert estimate == pytest.approx(1, abs=0.15) and lower < 1 < upper
+
+
+def test_a_holiday_that_holds_reports_up_is_told_from_a_fall_in_cases():
+    reports = cases(np.full((12, 70), 100.0))
+    thinned = np.random.default_rng(0).binomial(reports["n"], 0.3)
+    held = reports.assign(n=reports["n"].mask(reports["known"] > 56, thinned))
+    estimate, lower, upper = last_total(nowcast(held, 59), reports, 7)
+    assert estimate > 0.8 and lower < 1 < upper
+    fallen = reports.assign(n=reports["n"].mask(reports["day"] > 56, thinned))
+    assert "release-incomplete" not in [it.code for it in nowcast(fallen, 59).notices]
+
+
+@pytest.mark.parametrize("days", [3, 9])  # within the longest delay, and past it
+def test_a_silent_area_is_late_unless_said_otherwise(days):
+    reports = cases(np.full((8, 70), 40.0))
+    sent = reports[(reports["id"] != "a00") | (reports["known"] < 60 - days)]
+    truth = reports.query("id == 'a00' & 52 < day < 60")["n"].sum()
+    late, none = (
+        nowcast(sent, 59, **it).totals(by="id", window=7).iloc[0] for it in ({}, {"absent": "zero"})
+    )
+    assert late["estimate"] == pytest.approx(truth, rel=0.3)
+    assert late["lower"] == late["reported"] and none["upper"] < truth < late["upper"]
+
+
+def test_delays_longer_than_the_history_are_extrapolated():
+    reports = cases(np.full((20, 12), 50.0), np.diff(1 - np.exp(-np.arange(30) / 4)))
+    estimate, lower, upper = last_total(nowcast(reports, 11, None), reports, 7)
+    assert estimate == pytest.approx(1, abs=0.08) and lower < 1 < upper < 1.6
+
+
+@pytest.mark.parametrize("shares", [SHARES, np.array([1e-4, 1e-3, 0.01, 1])])
+def test_counts_that_leap_by_many_orders_stay_finite(shares):
+    means = np.full((3, 60), 0.05)
+    means[:, :8], means[0, 56:] = 1e7, 1e6
+    now = nowcast(cases(means, shares), 59)
+    assert now.converged and now.areas["upper"].max() < 1e9
+
+
+def test_a_trend_that_does_not_settle_is_not_called_converged(monkeypatch):
+    monkeypatch.setattr("groud.inference.delays.levels._MOST_STEPS", 1)
+    now = nowcast(cases(np.full((3, 30), 5.0)), 29)
+    assert not now.converged and "not-converged" in [it.code for it in now.warnings]
+
+
+@pytest.mark.parametrize(
+    "as_of", ["2024-11-27", "2024-12-26", "2025-02-12", "2025-07-29", "2025-11-14"]
+)
+def test_flu_admissions_after_half_a_year_without_a_release(data_dir, as_of):
+    folder = data_dir / "delays/us_flu_hosp"
+    options = {"id": "id", "count": "count", "cumulative": True, "draws": 200}
+    last = groud.nowcast(folder / "reports.csv.gz", as_of=as_of, **options).totals("date").iloc[-1]
+    truth = pd.read_csv(folder / "truth.csv").groupby("date")["count"].sum()
+    assert last["estimate"] == pytest.approx(truth[last["date"]], rel=0.3)
+
+
 def test_a_count_falls_where_cases_are_usually_removed():
     reports = cases(np.full((6, 60), 200.0), np.array([0.9, 0.1]))
     first = reports[reports["known"] == reports["day"]]
@@ -185,7 +277,7 @@ def test_a_rate_adds_the_cases_never_reported_with_both_doubts():
 
 def test_an_audited_count_holds_in_every_draw_while_reports_still_come():
     reports = cases(np.full((5, 30), 20.0))
-    anchors = pd.DataFrame({"id": ["a00"], "true_count": [1200]})
+    anchors = pd.DataFrame({"id": ["a00"], "date": [""], "true_count": [1200]})
     now = nowcast(reports, 29, anchors=anchors)
     assert now.draws[:, now.areas["id"] == "a00"].sum(axis=1) == pytest.approx(1200)
     assert (now.draws >= now.areas["reported"].to_numpy()).all()

@@ -83,7 +83,9 @@ def test_removals_are_data_and_a_total_carries_over_absent_releases(reports, rea
     assert known.triangle.increments[0, 0, 31, 3] < 0
     assert np.array_equal(known.triangle.increments, read(reports).triangle.increments)
     reports.loc[len(reports)] = ["01", "2024-02-01", "2024-02-03", -900]
-    known = read(reports)
+    with pytest.raises(groud.InputError, match=r"removed than added in 1 count.*--invalid drop"):
+        read(reports)
+    known = read(reports, invalid="drop")
     assert known.problem.low.min() == 0
     assert "in 1 count" in said(known, "removals-exceed").message
 
@@ -195,15 +197,19 @@ def test_daily_reports_in_weeks_are_all_cut_on_the_as_of_weekday(make_reports, r
 
 def test_a_day_without_a_release_is_told_from_a_quiet_one(reports, make_reports, read):
     known = read(reports.replace({"report_date": {"2024-02-01": "2024-02-02"}}))
-    assert np.flatnonzero(~known.triangle.released).tolist() == [31]
+    assert np.flatnonzero(~known.triangle.coverage.released).tolist() == [31]
     assert said(known, "no-release").level == "note"
     assert said(read(reports, as_of="2024-02-10"), "no-release").level == "warning"
     stale = read(reports, as_of="2024-02-21", max_delay=14)
-    assert not stale.triangle.released[-12:].any()
+    assert not stale.triangle.coverage.released[-12:].any()
     rare = make_reports(mean=0.2)
     assert rare["report_date"].nunique() < 30
-    assert read(rare).triangle.released.all()
+    assert read(rare).triangle.coverage.released.all()
     assert said(read(rare, as_of="2024-03-01"), "reports-stopped")
+    few = make_reports(mean=1.5)
+    with pytest.raises(groud.InputError, match=r"Nothing was reported for 20 days.*--absent zero"):
+        read(few, as_of="2024-03-01")
+    assert read(few, as_of="2024-03-01", absent="zero").triangle.coverage.released.all()
 
 
 def test_a_backlog_teaches_nothing_about_delays(reports, read):
@@ -223,17 +229,59 @@ def test_the_longest_delay_and_what_lies_beyond(make_reports, read):
     assert known.beyond == pytest.approx(0.1, abs=0.01)
     assert said(known, "beyond-max-delay").level == "warning"
     assert known.problem.low.sum() == reports.query("date > '2024-02-01'")["count"].sum()
-    endless = read(make_reports(20, shares=[0.05] * 20), max_delay=None)
-    assert said(endless, "max-delay-unsure") and said(endless, "history-short")
 
 
-def test_doubts_about_rows_and_areas(reports, make_reports, read):
-    assert said(read(reports, count=None), "count-unused")
+def test_a_hump_of_reports_past_half_the_history_is_allowed_for(make_reports, read):
+    known = read(make_reports(40, mean=400, shares=(0.5, 0.3, *[0] * 23, 0.2)), max_delay=None)
+    assert known.triangle.max_delay > 25
+    assert np.prod(1 + known.triangle.tail) == pytest.approx(1.25, abs=0.08)
+
+
+def test_counts_that_show_no_end_to_their_growth_need_a_longest_delay(make_reports, read):
+    endless = make_reports(20, mean=3, shares=range(20))
+    with pytest.raises(groud.InputError, match=r"still growing fast.*--max-delay 10"):
+        read(endless, max_delay=None)
+    assert not len(read(endless, max_delay=10).triangle.tail)
+
+
+def test_a_column_of_counts_is_never_passed_over(reports, read):
+    with pytest.raises(groud.InputError, match=r"--count count.*--count 1"):
+        read(reports, count=None)
+    assert read(reports, count="1").triangle.reported.sum() == len(reports)
+    cases = as_cases(reports).reset_index(drop=True)
+    cases = cases.assign(n=cases.index + 1, deaths=cases.index % 2, value=cases.index % 7 / 3)
+    assert read(cases, count=None).triangle.reported.sum() == len(cases)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize(("since", "times"), [("2024-02-06", 1), ("2024-01-01", 2)])
+def test_releases_that_were_pasted_in_again_count_once(reports, read, listed, since, times):
+    table, options = (as_cases(reports), {"count": None}) if listed else (reports, {})
+    again = table[table["report_date"] >= since]
+    known = read(pd.concat([table, *[again] * times]), **options)
+    assert np.array_equal(known.triangle.increments, read(reports).triangle.increments)
+    assert since in said(known, "releases-repeated").message
+    apart = read(pd.concat([table.assign(lab="a"), again.assign(lab="b")]), **options)
+    assert apart.triangle.reported.sum() > reports["count"].sum()
+
+
+@pytest.mark.parametrize("graph", [False, True])
+def test_the_total_among_the_areas_is_left_out(reports, read, line, graph):
     whole = reports.groupby(["date", "report_date"], as_index=False)["count"].sum().assign(id="DE")
-    assert "DE" in said(read(pd.concat([reports, whole])), "area-like-total").message
-    assert not said(read(reports), "area-like-total")
+    known = read(pd.concat([reports, whole]), graph=line if graph else None)
+    assert np.array_equal(known.triangle.increments, read(reports).triangle.increments)
+    assert "DE" in said(known, "area-like-total").message
+
+
+def test_one_area_that_counts_by_week_needs_a_period(make_reports, read):
     weekly = make_reports(10, step=7).query("id == '01'").assign(id="09")
-    assert "09" in said(read(pd.concat([make_reports(64), weekly])), "steps-mixed").message
+    both = pd.concat([make_reports(64), weekly])
+    with pytest.raises(groud.InputError, match=r"week: 09.*--period week.*--period day"):
+        read(both)
+    assert [read(both, period=it).timeline.period for it in ("day", "week")] == ["day", "week"]
+
+
+def test_doubts_about_rows(reports, read):
     reports.loc[0, "id"] = ""
     assert f"{reports['count'][0]} cases" in said(read(reports), "cases-without-area").message
     reports.loc[1, "report_date"] = "2042-01-02"

@@ -10,7 +10,7 @@ from groud.inference.delays.errors import learn_errors
 from groud.inference.delays.releases import Releases
 from groud.inference.delays.replay import Flow, Replay
 from groud.model.icar import Icar
-from groud.model.triangle import Triangle
+from groud.model.triangle import Coverage, Triangle
 
 SHARES = np.array([0.1, 0.4, 0.3, 0.2])
 
@@ -24,7 +24,9 @@ def triangle(counts, released=None):
     dates, delays = counts.shape[2:]
     known = np.add.outer(np.arange(dates), np.arange(delays)) < dates
     released = np.ones(dates, bool) if released is None else released
-    return Triangle(counts * known, released, np.arange(dates) % 7, delays)
+    heard = np.full(len(counts), dates - 1)
+    coverage = Coverage(released, np.zeros(dates, bool), np.arange(dates), heard)
+    return Triangle(counts * known, coverage, np.arange(dates) % 7, delays, np.zeros(0))
 
 
 def test_without_noise_what_is_to_come_is_exact_at_every_origin():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from groud.backtesting.dates import replay_dates
+from groud.backtesting.dates import delay_to_replay, replay_dates
 from groud.backtesting.replay import BLENDED, GROUD, METHODS, UNCORRECTED, Replays, replay
 from groud.backtesting.verdicts import about_coverage, about_scores
 from groud.batching.portable import portable
@@ -118,17 +118,18 @@ def backtest_of(now: Result, options: BacktestOptions) -> Study:
 def _replays(now: Nowcast, options: BacktestOptions) -> Replays:
     """Cases that are never reported never arrive, so the evidence on them is left out."""
     assert isinstance(now.settings, NowcastSettings)
-    horizons = options.horizons or min(_USUAL_HORIZONS[now.period], now.max_delay)
-    if horizons > now.max_delay + 1:
+    longest = now.settings.max_delay or delay_to_replay(now.max_delay, now.timeline)
+    horizons = options.horizons or min(_USUAL_HORIZONS[now.period], longest)
+    if horizons > longest + 1:
         raise InputError(
-            f"--horizons may be at most {now.max_delay + 1}: with a --max-delay of "
-            f"{now.max_delay}, older counts are final."
+            f"--horizons may be at most {longest + 1}: with a --max-delay of {longest}, older "
+            "counts are final."
         )
     arrivals = replace(read_arrivals(now.settings), anchors=None)
     light = portable(now.settings)
     assert isinstance(light, NowcastSettings)
     settings = replace(
-        light, reports="", rate=None, anchors=None, max_delay=now.max_delay, period=now.period
+        light, reports="", rate=None, anchors=None, max_delay=longest, period=now.period
     )
     return Replays(arrivals, settings, horizons)
 
@@ -171,7 +172,7 @@ def _method(now: Nowcast, replays: Replays, dates: list[str]) -> str:
     text = (
         f"The nowcast was made again for {counted(len(dates), 'past date')}{span}, from the "
         f"reports known on each. Its counts for the last {length(replays.horizons)} were compared "
-        f"with those known {length(now.max_delay)} after their date. The error is the weighted "
+        f"with those known {length(replays.max_delay)} after their date. The error is the weighted "
         "interval score, in cases: lower is better, and it punishes intervals that miss or are "
         "needlessly wide. The chain ladder scales each count up by the usual delay. The blended "
         f"ladder also uses the area's recent level. Horizon 0 is the replay's own {now.period}, "

@@ -30,6 +30,12 @@ def replay_dates(wanted: int | tuple[str, ...], replays: Replays, timeline: Time
     return days
 
 
+def delay_to_replay(chosen: int, timeline: Timeline) -> int:
+    """The longest delay that groud chose, or a shorter one if the history cannot test that."""
+    room = len(timeline) - _SETTLED[timeline.period]
+    return chosen if 2 * chosen <= room else max(room // 3, 1)
+
+
 def _day(spelled: str, replays: Replays) -> int:
     try:
         return read_as_of(replays.arrivals, replace(replays.settings, as_of=spelled))

@@ -35,10 +35,14 @@ class Replays:
     horizons: int
 
     @property
+    def max_delay(self) -> int:
+        assert self.settings.max_delay
+        return self.settings.max_delay
+
+    @property
     def wait(self) -> int:
         """In days: from a date until its count is final."""
-        assert self.settings.max_delay
-        return self.settings.max_delay * (7 if self.settings.period == "week" else 1)
+        return self.max_delay * (7 if self.settings.period == "week" else 1)
 
     def known_on(self, day: int, history: int) -> Cut:
         return cut(self.arrivals, replace(self.settings, as_of=iso(day), history=history))

@@ -83,6 +83,9 @@ ALIKE_CELLS = 4.0  # a date is in several origins, so its cells are not independ
 # Errors of what is still to come. Without any checks, they are wide.
 CLUMPING, ERROR_VARIANCE = 0.3, 0.1  # the medians of a and c in m + a m + c m²; their log sd is 1
 COMMON_SD, COMMON_CHECKS = 0.15, 4.0  # shared by all series, and worth so many origins
+# With few checks, as in a short history or after a pause, the delays themselves may be wrong. The
+# common error is at least this, over one more than their number.
+UNTESTED_SD = 1.0
 ERROR_MEMORY = 0.8  # the correlation from one day to the next
 ERROR_HALF_LIFE = 28.0
 MOST_RESIDUAL = 4.0  # standard deviations, so that one freak batch does not set every covariance
@@ -91,3 +94,16 @@ LAG_GROWTH = 1.6  # of the bands of lags that share their errors
 MOST_REACH = 3.0  # variances grow by the whole over the part that was checked, up to this factor
 # The log sd of a learned variance: few checks are independent, and times change.
 VARIANCE_DOUBT = 0.7
+
+# Delays too long for the history: each third of those seen is followed by one that adds less, by
+# the ratio of the last two. Its prior is worth so many cases, and slower decays rarely last.
+TAIL_RATIO, TAIL_WEIGHT, MOST_TAIL_RATIO = 0.5, 10.0, 2 / 3
+TAIL_SD = 0.6  # of the whole tail: lognormal and truncated delays differ by about so much
+
+# Reports that releases go on without may never come, as when an area has closed or its cases have
+# ended. After so many days that is as likely as not. If they do come, their number is less sure.
+OVERDUE_DAYS, OVERDUE_SD = 28.0, 0.25
+# A holiday thins a release by holding reports up, and by bringing fewer cases. The share of those
+# it lacks that are only late is uniform up to this, which exceeds 1 since the usual is unsure too.
+THIN_MOST_LATE = 1.3
+THIN_LOSS = 3.0  # at most this many times what it brought are lost: a near-empty one was cut short

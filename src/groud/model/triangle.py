@@ -16,9 +16,37 @@ _SETTLED_DAYS, _SETTLED_WEEKS = (
 )  # complete dates to learn from; older ones add next to nothing
 
 
-def history_wanted(max_delay: int, daily: bool) -> int:
+def history_wanted(max_delay: int, daily: bool, paused: Bools) -> int:
     """How many dates the model can use, up to and with the as-of date. It makes do with fewer."""
-    return max_delay + (_SETTLED_DAYS if daily else _SETTLED_WEEKS)
+    wanted = max_delay + (_SETTLED_DAYS if daily else _SETTLED_WEEKS)
+    # Dates in a pause teach nothing, so earlier ones stand in, while they are of any use.
+    return min(int(np.searchsorted(np.cumsum(~paused[::-1]), wanted)) + 1, 3 * wanted)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Where the lack of a report means that none was published, and not that there was no case."""
+
+    released: Bools  # by date: whether it had a whole release
+    paused: Bools  # by date: whether it lies in a long pause between releases
+    first: Ints  # by date: when a release first covered it; past the last date if none has
+    heard: Ints  # by area: the date up to which its reports are in
+
+    def last(self, dates: int) -> "Coverage":
+        cut = len(self.released) - dates
+        return Coverage(
+            self.released[cut:], self.paused[cut:], self.first[cut:] - cut, self.heard - cut
+        )
+
+
+def unbroken(paused: Bools, max_delay: int) -> Bools:
+    """Dates × delays: the cells up to the last date with no long pause from event to report.
+
+    Only those tell of delays. What follows a pause is backfill, and often a new system's revisions.
+    """
+    breaks = np.append(0, np.cumsum(np.append(paused, np.ones(max_delay, bool))))
+    dates = np.arange(len(paused))[:, None]
+    return np.asarray(breaks[dates + np.arange(max_delay + 1) + 1] == breaks[dates])
 
 
 @dataclass(frozen=True)
@@ -28,9 +56,10 @@ class Triangle:
     increments: (
         Floats  # areas × strata × dates × delays from 0; removals are negative, the future 0
     )
-    released: Bools  # by date: whether anything at all was published on it
+    coverage: Coverage
     weekday: Ints | None  # by date, with Monday as 0; None where the periods are weeks
     estimated: int  # how many of the last dates the result covers
+    tail: Floats  # the odds of an addition at each of the last delays, if too long for the history
 
     @property
     def dates(self) -> int:

@@ -49,7 +49,7 @@ def _fit(problem: Problem, triangle: Triangle, report: Reporter) -> tuple[Outcom
         parameters=None,
         filled=problem.low,
         level_from="delay",
-        converged=True,
+        converged=replay.converged,
         decomposition=Decomposition.whole(replay.expected[:, :, 0][place]),
         sources=explanation.sources(triangle, eventual, delays),
         details=explanation.details(eventual),
@@ -75,6 +75,7 @@ def _add_unreported(
         found,
         **columns,  # type: ignore[arg-type]
         filled=late.filled,
+        converged=late.converged and found.converged,
         decomposition=late.decomposition,
         sources=explanation.with_unreported(late.sources, found.sources),
         details=found.details | late.details,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from groud.errors import Notice, counted
+from groud.errors import Notice, counted, note
 from groud.inference.delays.draws import Eventual
 from groud.inference.delays.replay import Replay
 from groud.model.triangle import Delays, Triangle
@@ -14,8 +14,8 @@ from groud.outcome import Sources
 _FEWEST_CHECKS = 4.0  # earlier dates, weighted by their age and by how much of them is known
 _TESTED = "The doubt about late reports is learned from the model's own errors on earlier dates."
 _STEADY = (
-    "Delays are taken to stay as they have lately been. A holiday, a backlog or a new reporting "
-    "system that has no like in the recent past is not foreseen."
+    "Delays are taken to stay as they have lately been. An outage, a backlog or a new reporting "
+    "system that has yet to show in the reports is not foreseen."
 )
 
 
@@ -64,9 +64,15 @@ def details(eventual: Eventual) -> dict[str, Any]:
 
 
 def notices(triangle: Triangle, replay: Replay, eventual: Eventual) -> Iterator[Notice]:
-    if eventual.errors.checks < _FEWEST_CHECKS:
+    if not replay.converged:
         yield Notice(
+            "not-converged",
+            "The trend of the counts did not settle, so the numbers may be wrong. Look for a "
+            "mistyped count among the last dates.",
+        )
+    if eventual.errors.checks < _FEWEST_CHECKS:
+        yield note(
             "delays-untested",
-            "Too few earlier dates can be checked to learn how far this nowcast errs, so its "
-            "intervals rest mostly on a prior. Supply a longer history of reports.",
+            "Few recent dates can be checked to learn how far this nowcast errs, so its intervals "
+            "were widened. A longer history of reports narrows them.",
         )

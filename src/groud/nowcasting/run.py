@@ -33,7 +33,8 @@ def nowcast(
         id: the column that identifies each area. Without it and a graph, all is one area.
         date: the column of the event's date or week: by default "date", or "reference_date".
         report_date: the column of the date on which the row became known.
-        count: the column of cases added, or removed. Without it, each row is one case.
+        count: the column of cases added, or removed. Without it, or with "1", each row is one
+            case.
         cumulative: True if `count` holds running totals. False skips the check that it does not.
         as_of: the date of the nowcast; later reports have no effect. Default: the last report's.
         max_delay: the estimate is the count that will be known this many periods after its date.

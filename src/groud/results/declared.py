@@ -32,8 +32,8 @@ NOTICES = _names(
     graph-extra-areas covariates-unused column-clash incidents-counted anchors-blank anchor-remarks
     anchor-covers-all break-repeated empty-periods
 
-    count-unused area-like-total steps-mixed reports-stopped max-delay-unsure history-short
-    delays-untested areas-pooled no-graph period-chosen week-unfinished no-release max-delay-chosen
+    reports-stopped dates-unreported delays-untested areas-pooled no-graph period-chosen
+    week-unfinished no-release max-delay-chosen
 
     ages-from-dates exposure-repeated standard-truncated ages-assumed empty-strata exposure-shared
 

@@ -31,7 +31,7 @@ class NowcastSettings(Settings):
     inherits = (
         *("exposure", "rate", "anchors", "confidence", "draws", "seed"),
         *("id", "id_pattern", "strata", "period_format", "weeks", "covariates", "unmatched"),
-        *("incomplete", "sheet", "header_rows", "encoding", "decimal", "date_order"),
+        *("absent", "incomplete", "sheet", "header_rows", "encoding", "decimal", "date_order"),
         *GraphOptions.offered(),
         *OutputOptions.offered(),
     )
@@ -51,7 +51,9 @@ class NowcastSettings(Settings):
         "report_date", column_or_parts, "Column of the date when it became known (report_date)."
     )
     count: str | None = option(
-        None, text, "Column of the cases added, or removed, by each row. Default: one case a row."
+        None,
+        text,
+        "Column of the cases added, or removed, by each row. 1, or by default: one case a row.",
     )
     cumulative: bool | None = option(
         None,
@@ -77,11 +79,17 @@ class NowcastSettings(Settings):
         "How many of the last periods the results cover. Default: those that are incomplete and "
         "a few more, and at least 28 days or 12 weeks.",
     )
+    absent: str | None = option(
+        None,
+        choice("zero"),
+        "zero: a period or an area without reports had no cases. Default: where reports are "
+        "usual, they are late.",
+    )
     invalid: str | None = option(
         None,
         choice("drop"),
-        "drop: leave out, and count, rows with a missing or impossible date or a blank count. "
-        "Default: stop.",
+        "drop: leave out, and count, rows with a missing or impossible date or a blank count, and "
+        "take a count below zero as zero. Default: stop.",
     )
 
     @property

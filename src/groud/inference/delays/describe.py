@@ -32,7 +32,8 @@ def describe(
 
     errors, sizes = eventual.errors, replay.level[:, :, 0].sum(axis=2)
     concentration = (sizes**2).sum() / sizes.sum() ** 2
-    spread = np.sqrt(np.log1p(errors.common.variance + errors.own.variance * concentration))
+    variance = errors.common.variance + errors.own.variance * concentration
+    spread = np.sqrt(np.log1p(variance[: triangle.max_delay + 1]))
     ends = np.exp(ndtri((1 + confidence) / 2) * np.outer([0, 1, -1], spread))
     # The first origins have not yet seen the longest delays.
     oldest = max(int(np.count_nonzero(replay.origins >= triangle.max_delay + window)) - 1, 0)

@@ -71,6 +71,15 @@ def _autoregression(shock: Shock, rng: np.random.Generator, series: int, draws: 
     return np.asarray(path * np.sqrt(variance) - variance / 2)
 
 
+def _untried(replay: Replay, rng: np.random.Generator, draws: int) -> Floats:
+    """Lags × draws: multipliers for what no replay can check, the tail and thin releases."""
+    tail = np.exp(priors.TAIL_SD * normals(rng, draws) - priors.TAIL_SD**2 / 2)
+    lacking = np.clip(1 - replay.thinness, 0, priors.THIN_LOSS * replay.thinness)
+    lost = lacking * (1 - rng.uniform(0, priors.THIN_MOST_LATE, draws))
+    with_tail = 1 + replay.extrapolated[: replay.unfinished, None] * (tail - 1)
+    return np.asarray(with_tail * (1 - lost), np.float32)
+
+
 class Eventual:
     """The nowcast's posterior. Arrays are areas × strata × lags, counted back from now."""
 
@@ -88,7 +97,11 @@ class Eventual:
             if sign > 0 or replay.removes
         ]
         self.errors = self.flows[0][1].errors
-        self._open = min(replay.additions.to_come.shape[3] - 1, rows.shape[2])
+        self._open = replay.unfinished
+        self._overdue = np.broadcast_to(replay.overdue, (len(rows), replay.overdue.shape[1]))
+        # One draw serves all areas, since those that are silent together often share a cause.
+        self._given_up = rng.random(draws)
+        self._untried = _untried(replay, rng, draws)
         self._expected = replay.expected[:, :, 0, : rows.shape[2]] + _TINY
         small = rows[..., : self._open].size * draws <= CACHE_VALUES
         self._kept = list(self._make()) if small else None
@@ -128,12 +141,23 @@ class Eventual:
         rng = np.random.default_rng([*self._entropy, areas.start + 1])
         true = np.repeat(self._reported[at][..., None], self.draws, axis=3)
         growth = np.zeros(true.shape, np.float32)
+        doubt = self._if_overdue(areas, rng)
         for sign, flow in self.flows:
             expected = flow.expected(areas, rng)[:, :, : self._open]
+            expected *= doubt * self._untried if sign > 0 else doubt
             true += sign * flow.counts(expected, rng)
             growth += sign * expected
         growth /= self._expected[at][..., None].astype(np.float32)
         return self._block(at, np.maximum(true, 0), -np.log(np.maximum(1 + growth, _LEAST_KEPT)))
+
+    def _if_overdue(self, areas: slice, rng: np.random.Generator) -> Floats | float:
+        """The multiplier of what is to come: none at all in some draws, and less sure in others."""
+        days = self._overdue[areas, None, : self._open, None]
+        if not days.any():
+            return 1.0
+        size = np.exp(priors.OVERDUE_SD * normals(rng, len(days), 1, 1, self.draws))
+        comes = self._given_up > days / (days + priors.OVERDUE_DAYS)
+        return np.where(days > 0, size * comes, 1)
 
     def _block(self, at: tuple[slice, ...], true: Floats, log_rate: Floats) -> DrawBlock:
         used = self._rows[at] >= 0

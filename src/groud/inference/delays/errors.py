@@ -118,12 +118,14 @@ def learn_errors(flow: Flow, replay: Replay, icar: Icar) -> Errors:
     own = _autoregression(left, of_own[1:])
     # Drift grows with time, and most checks stop short of the longest delay.
     further = np.minimum(residuals.reach, priors.MOST_REACH)
+    checks = float(residuals.checks.max())
+    untested = (priors.UNTESTED_SD / (1 + checks)) ** 2
     return Errors(
         residuals.clumping,
-        Shock(common.variance * further, common.memory),
+        Shock(np.maximum(common.variance * further, untested), common.memory),
         Shock(own.variance * further, own.memory),
         {name: it * further for name, it in shared.items()},
-        float(residuals.checks.max()),
+        checks,
     )
 
 

@@ -21,13 +21,20 @@ from groud.model.icar import Icar
 
 
 def log_growth(
-    events: Floats, base: Floats, known: Bools, releases: Releases, origins: Ints, icar: Icar
+    events: Floats,
+    base: Floats,
+    known: Bools,
+    tail: Floats,
+    releases: Releases,
+    origins: Ints,
+    icar: Icar,
 ) -> Floats:
     """Σ log(1 + odds) up to each delay, as areas × strata × origins × phases × delays.
 
-    A date's *phase* is its distance from the origin, modulo the cycle of releases.
+    A date's *phase* is its distance from the origin, modulo the cycle of releases. `tail` has the
+    odds of the last delays, which are not learned.
     """
-    delays, cycle = known.shape[1], releases.cycle
+    dates, delays, cycle = events.shape[2], events.shape[3] - len(tail), releases.cycle
     # Waiting for a release makes the first delays longer, and no more alike.
     wait = min(int(np.count_nonzero(~releases.open)), delays - 1)
     band = np.append(np.arange(wait), wait + bands(delays - 1 - wait, priors.NARROW_GROWTH))
@@ -38,7 +45,7 @@ def log_growth(
         "broad": bands(delays - 1, priors.BROAD_GROWTH)[first],
         "narrow": band[first],
     }
-    steady, weekly = np.ones((2, len(first), 1, 1, len(known)))
+    steady, weekly = np.ones((2, len(first), 1, 1, dates))
     steady /= (1.0 + first[:, None, None, None]) ** 2
     for factor in priors.HAZARD.values():
         if not factor.applies(cycle > 1, base.shape[2]):
@@ -60,6 +67,8 @@ def log_growth(
     odds = steady[:, :, origins][..., None, band] * weekly[:, :, alike.clip(0), band]
     odds *= releases.open[alike % cycle]
     odds[..., 0] = 0
+    if len(tail):
+        odds = np.append(odds, np.broadcast_to(tail, (*odds.shape[:-1], len(tail))), axis=-1)
     return np.cumsum(np.log1p(odds, out=odds), axis=-1, out=odds)
 
 
@@ -98,9 +107,9 @@ def _learned(
 
 def _by_report_date(cells: Floats, known: Bools, band: Ints) -> Floats:
     """From areas × strata × dates × delays. Nothing is learned at delay 0."""
-    dates = len(known)
+    dates = cells.shape[2]
     summed = np.zeros((band[-1] + 1, *cells.shape[:3]))
     for delay in range(1, min(len(band), dates)):
         kept = slice(dates - delay)
-        summed[band[delay], :, :, delay:] += cells[:, :, kept, delay] * known[kept, delay]
+        summed[band[delay], :, :, delay:] += cells[:, :, kept, delay] * known[..., kept, delay]
     return summed

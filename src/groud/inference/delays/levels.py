@@ -11,7 +11,8 @@ from groud.inference.delays.releases import Releases
 from groud.model import delay_priors as priors
 from groud.model.icar import Icar
 
-_NEWTON_STEPS = 3
+_MOST_STEPS, _TOLERANCE = 60, 0.01
+_LONGEST_STEP = 1.0  # on the log scale; a full Newton step on an exponential can overflow
 _LAST_BAND = 3  # later lags share their powers
 _MOST_SURPRISE = 2.0
 
@@ -25,7 +26,9 @@ class Levels:
         size = (size / size.sum())[:, :, None, None]
         mix = seen.sum(axis=3, keepdims=True) + size
         mix /= mix.sum(axis=(0, 1))
-        trend = _trend(seen.sum(axis=(0, 1)), (mix * share).sum(axis=(0, 1)), days, releases)
+        trend, self.converged = _trend(
+            seen.sum(axis=(0, 1)), (mix * share).sum(axis=(0, 1)), days, releases
+        )
         noise = priors.SERIES_VARIANCE * share + priors.SERIES_LATE_VARIANCE * (1 - share)
         trust, apart = 1 / (1 + trend * mix * noise), np.abs(np.subtract.outer(days, days))
 
@@ -81,7 +84,7 @@ def _powers(design: Floats, expected: Floats, count: Floats) -> Floats:
     return np.linalg.solve(precision, weighted @ np.clip(count - expected, -limit, limit))
 
 
-def _trend(seen: Floats, share: Floats, days: Floats, releases: Releases) -> Floats:
+def _trend(seen: Floats, share: Floats, days: Floats, releases: Releases) -> tuple[Floats, bool]:
     """Origins × lags: the mode of a log Gaussian process, under a Poisson quasi-likelihood."""
     apart = np.abs(np.subtract.outer(days, days))
     prior = priors.TREND_LEVEL_SD**2 + priors.TREND_STEP_SD**2 * np.minimum.outer(days, days)
@@ -93,11 +96,19 @@ def _trend(seen: Floats, share: Floats, days: Floats, releases: Releases) -> Flo
         prior += priors.TREND_WEEKDAY_SD**2 * alike
     mean = (seen.sum(axis=1, keepdims=True) + 0.5) / np.maximum(share.sum(axis=1, keepdims=True), 1)
     log = np.log((seen + 1) / (mean * share + 1))
-    for _ in range(_NEWTON_STEPS):
-        level = mean * np.exp(log)
-        trust = 1 / (1 + level * priors.TOTAL_LATE_VARIANCE * (1 - share))
-        precision = trust * level * share
-        pull = precision * (log - 1) + trust * seen
+    moving, pace, last = np.arange(len(seen)), np.ones(seen.shape), np.zeros(seen.shape)
+    for _ in range(_MOST_STEPS):
+        level = mean[moving] * np.exp(log[moving])
+        trust = 1 / (1 + level * priors.TOTAL_LATE_VARIANCE * (1 - share[moving]))
+        precision = trust * level * share[moving]
+        pull = precision * (log[moving] - 1) + trust * seen[moving]
         system = np.eye(len(days)) + precision[:, :, None] * prior
-        log = np.linalg.solve(system, pull[:, :, None])[:, :, 0] @ prior
-    return np.asarray(mean * np.exp(log))
+        step = np.linalg.solve(system, pull[:, :, None])[:, :, 0] @ prior - log[moving]
+        # The trust moves with the level, so the steps can swing; those that do are shortened.
+        swings = (step * last[moving]).sum(axis=1, keepdims=True) < 0
+        pace[moving] = np.minimum(pace[moving] * np.where(swings, 0.5, 1.2), 1)
+        last[moving] = pace[moving] * step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        log[moving] += last[moving]
+        if not len(moving := moving[np.abs(step).max(axis=1) > _TOLERANCE]):
+            break
+    return np.asarray(mean * np.exp(log)), 0 not in moving

@@ -1,4 +1,4 @@
-"""Days without a release: weekdays that never have one, and gaps whose reports come late."""
+"""Which cells of a triangle had a release, and which of those tell of the usual delays."""
 
 from dataclasses import dataclass
 
@@ -6,28 +6,36 @@ import numpy as np
 
 from groud.arrays import Bools, Floats, Ints
 from groud.model.delay_priors import DAYS_IN_WEEKLY_STEP
-from groud.model.triangle import WEEK, Triangle
+from groud.model.triangle import WEEK, Triangle, unbroken
 
 _RECENT_WEEKS = 4
-_ROUNDS = 10
+_ROUNDS = 100
 
 
 @dataclass(frozen=True)
 class Releases:
     open: Bools  # by date modulo the cycle, which is a week of days or else one period
     gap: Bools  # by date: a release was due, and there was none
+    # Dates × delays.
+    out: Bools  # a release covered the date
+    unbroken: Bools  # no long pause lies between the date and its report
 
     @classmethod
     def of(cls, triangle: Triangle) -> "Releases":
-        dates, cycle = np.arange(triangle.dates), 1 if triangle.weekday is None else WEEK
+        released, daily = triangle.coverage.released, triangle.weekday is not None
+        dates, cycle = np.arange(triangle.dates), WEEK if daily else 1
         # The schedule is that of the weeks before the last release: an outage is no new schedule.
-        recent = dates[: dates[triangle.released].max(initial=0) + 1][-_RECENT_WEEKS * WEEK :]
-        times, released = (
-            np.bincount(it % cycle, minlength=cycle)
-            for it in (recent, recent[triangle.released[recent]])
+        recent = dates[(dates <= dates[released].max(initial=0)) & ~triangle.coverage.paused]
+        recent = recent[-_RECENT_WEEKS * WEEK :]
+        times, releases = (
+            np.bincount(it % cycle, minlength=cycle) for it in (recent, recent[released[recent]])
         )
-        open = (released > 0) | (times < 2)
-        return cls(open, ~triangle.released & open[dates % cycle])
+        open = (releases > 0) | (times < 2)
+        report = report_dates(triangle)
+        out = np.append(released, False)[np.minimum(report, triangle.dates)]
+        out &= report >= triangle.coverage.first[:, None]
+        gap = ~released & open[dates % cycle]
+        return cls(open, gap, out, unbroken(triangle.coverage.paused, triangle.max_delay))
 
     @property
     def cycle(self) -> int:
@@ -38,36 +46,35 @@ class Releases:
         """The length of a period, in the days that priors are stated in."""
         return 1.0 if self.cycle > 1 else DAYS_IN_WEEKLY_STEP
 
-    def reached(self, dates: Ints) -> Ints:
-        """For each date, the last one whose reports were out by then; -1 if none."""
-        every = np.arange(len(self.gap))
-        out = ~self.gap & self.open[every % self.cycle]
-        return np.asarray(np.maximum.accumulate(np.where(out, every, -1))[dates])
-
     def known(self, triangle: Triangle) -> Bools:
         """Dates × delays: the cells that were open for reports, and whose reports are in."""
-        report = report_dates(triangle)
-        last = self.reached(np.minimum(report[:, -1], triangle.dates - 1))
-        return np.asarray((report <= last[:, None]) & self.open[report % self.cycle])
+        inside = np.arange(triangle.max_delay + 1) <= last_true(self.out)[:, -1:]
+        return np.asarray(inside & self.open[report_dates(triangle) % self.cycle])
 
     def spread(self, triangle: Triangle, counts: Floats) -> Floats:
         """Deal each release after a gap back over the gap, by the usual delays (EM)."""
-        if not self.gap.any():
+        known = self.known(triangle)
+        late = known & ~self.out
+        if not late.any():
             return counts
-        report, known = report_dates(triangle), self.known(triangle)
-        late = known & self.gap[np.minimum(report, triangle.dates - 1)]
-        width = report.shape[1]
-        cells = np.arange(report.size).reshape(report.shape)
-        catch_up = np.where(known & ~late, cells, report.size)[:, ::-1]
+        cells = np.arange(late.size).reshape(late.shape)
+        catch_up = np.where(self.out, cells, late.size)[:, ::-1]
         target = np.where(late, np.minimum.accumulate(catch_up, axis=1)[:, ::-1], cells).ravel()
-        total, usual = counts.sum(axis=(0, 1)).ravel()[target], np.ones(width)
+        flat, held = counts.reshape(*counts.shape[:2], -1).copy(), np.flatnonzero(late)
+        np.add.at(flat.T, target[held], flat.T[held])  # what a thin release did bring
+        total, usual = flat.sum(axis=(0, 1))[target], np.ones(late.shape[1])
+        telling = known & self.unbroken
         for _ in range(_ROUNDS):
             weight = np.tile(usual, triangle.dates)
             share = weight / np.bincount(target, weight)[target]
-            dealt = (share * total).reshape(report.shape)
-            usual = dealt.sum(axis=0) / np.maximum(known.sum(axis=0), 1) + 1e-9
-        flat = counts.reshape(*counts.shape[:2], -1)
+            dealt = (share * total).reshape(late.shape) * telling
+            usual = dealt.sum(axis=0) / np.maximum(telling.sum(axis=0), 1) + 1e-9
         return np.asarray((flat[:, :, target] * share).reshape(counts.shape))
+
+
+def last_true(flags: Bools) -> Ints:
+    """Along the last axis, the last place up to each that is true, or -1."""
+    return np.maximum.accumulate(np.where(flags, np.arange(flags.shape[-1]), -1), axis=-1)
 
 
 def report_dates(triangle: Triangle) -> Ints:

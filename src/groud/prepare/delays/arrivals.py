@@ -31,6 +31,7 @@ from groud.settings.delays import NowcastSettings
 
 WHOLE = "all"  # the id of the one area that reports without ids are about
 MISSING_DAY = -1
+_ONE_EACH = "1"  # as --count
 _COUNT_NAMES = ("count", "counts", "confirm", "new confirm", "cases", "deaths", "n", "value")
 
 
@@ -117,7 +118,7 @@ def read_arrivals(settings: NowcastSettings) -> Arrivals:
     log.notices += table.notices
     if not len(table):
         raise InputError(f"There are no rows in {table.name}.")
-    counted = log.attempt(_amounts, table, settings, log)
+    counted = log.attempt(_amounts, table, settings)
     strata = log.attempt(strata_columns, table, settings.strata)
     dated = log.attempt(_both_dates, table, date_name, settings, log)
     if log.errors or not (counted and dated) or strata is None:
@@ -187,19 +188,28 @@ def _with_ids(table: Table, settings: NowcastSettings, log: Log) -> tuple[Table,
     return table.with_column(own or "id", WHOLE), own or "id"
 
 
-def _amounts(table: Table, settings: NowcastSettings, log: Log) -> tuple[str, Floats]:
-    if settings.count:
+def _amounts(table: Table, settings: NowcastSettings) -> tuple[str, Floats]:
+    if settings.count and (settings.count != _ONE_EACH or table.find(_ONE_EACH)):
         column = table.column(settings.count, "for --count")
         return column, table.numbers(column, whole=True)
     for column in table.frame.columns:
-        named = fold(column) in _COUNT_NAMES and table.is_numeric(column)
-        if named and (table.text(column) != "1").any():
-            log.warn(
-                "count-unused",
-                f"Each row was taken as one case, although {table.name} has a column {column!r}. "
-                f"If that holds the number of cases, pass --count {column}.",
+        if not settings.count and fold(column) in _COUNT_NAMES and _holds_counts(table, column):
+            raise InputError(
+                f"{table.name} has a column {column!r}. If that is each row's number of cases, "
+                f"pass --count {column}. If each row is one case, pass --count {_ONE_EACH}."
             )
     return "count", np.ones(len(table))
+
+
+def _holds_counts(table: Table, column: str) -> bool:
+    """A list of cases may have a measurement, a serial number or a mark of death by such a name."""
+    if not table.is_numeric(column):
+        return False
+    values = table.parse(column).values
+    values = values[~np.isnan(values)]
+    usual = (0, 1) if fold(column) == "deaths" else (1,)
+    is_serial = bool((np.diff(np.sort(values)) == 1).all())
+    return not (np.isin(values, usual).all() or (values % 1).any() or is_serial)
 
 
 def _both_dates(

@@ -2,57 +2,89 @@
 
 import numpy as np
 
-from groud.arrays import Floats
+from groud.arrays import Bools, Floats
 from groud.errors import InputError
+from groud.model import delay_priors as priors
+from groud.model.triangle import unbroken
 from groud.prepare.delays.arrivals import Arrivals, iso
 from groud.prepare.delays.timeline import Placed, Timeline
 from groud.prepare.log import Log
+from groud.settings.delays import MOST_DELAY
 
 LEFT_BEYOND = 0.01  # the share of the reports that a chosen delay may leave out
 _MUCH_BEYOND = 0.05
+# Of the count at the longest delay seen: a tail that is worth adding, and one too large to guess.
+_LEAST_TAIL, _MOST_TAIL = 0.02, 1.0
 _FEWEST_COMPLETE = 3  # periods whose reports are all in
-# By period: the longest delay that is chosen unasked, how far back delays are looked at, and the
-# complete periods that it takes to learn them well.
+# By period: the longest delay that is chosen unasked, and how far back delays are looked at.
 _LONGEST = {"day": 180, "week": 52}
 _LOOK_BACK = {"day": 365, "week": 104}
-_USUAL_PAUSE = {"day": 7, "week": 2}  # between releases
-_ENOUGH_COMPLETE = {"day": 14, "week": 8}
 
 
-def choose_max_delay(timeline: Timeline, placed: Placed, log: Log) -> int:
-    """The shortest delay from which the count stays close to where it is last seen to be."""
-    visible = min(len(timeline) // 2, _LONGEST[timeline.period])
-    known = _share_known(timeline, placed, max(visible, 1))
-    unsettled = np.flatnonzero(np.abs(1 - known) > LEFT_BEYOND)
+def choose_max_delay(
+    timeline: Timeline, placed: Placed, paused: Bools, log: Log
+) -> tuple[int, Floats]:
+    """The shortest delay after which the count stays put, and the odds of any beyond those seen."""
+    longest = _LONGEST[timeline.period]
+    cells = unbroken(paused, min(len(timeline) // 2, longest))
+    # A delay is seen once as many dates have reached it as it is long: half of an unbroken history.
+    seen = max(int((cells.sum(axis=0) >= np.arange(cells.shape[1])).sum()) - 1, 1)
+    known, cases = _share_known(timeline, placed, cells[:, : seen + 1])
+    third = max(len(known) // 3, 1)
+    rest, ratio = _extrapolated(known, cases, third)
+    if (later := share_beyond(timeline, placed, paused, seen)) > _MUCH_BEYOND:
+        rest, longest = max(rest, later / max(1 - later, _MUCH_BEYOND)), MOST_DELAY
+    tail = -rest * np.diff(ratio ** (np.arange(longest - seen + 1) / third))
+    if tail.sum() > _MOST_TAIL:
+        raise InputError(
+            f"Counts are still growing fast after {timeline.length(seen)}, the longest delay that "
+            "the history shows well, so their final size cannot be told. Add earlier releases, or "
+            f"pass --max-delay {min(seen, len(timeline) - _FEWEST_COMPLETE)} to estimate the count "
+            "that will be known by then."
+        )
+    if extended := tail.sum() > _LEAST_TAIL:
+        known = np.append(known, 1 + tail.cumsum())
+    unsettled = np.flatnonzero(np.abs(1 - known / known[-1]) > LEFT_BEYOND)
     chosen = max(int(unsettled[-1]) + 1 if len(unsettled) else 0, 1)
     log.note(
         "max-delay-chosen",
-        f"Chose --max-delay {chosen}: after {timeline.length(chosen)}, counts are within "
-        f"{LEFT_BEYOND:.0%} of those after {max(visible, 1)}, the longest delay looked at.",
+        f"Counts still grow after {timeline.length(seen)}, the longest delay that the history "
+        f"shows well. Their growth was extended to {timeline.length(chosen)}, with wider intervals."
+        if extended
+        else f"Chose --max-delay {chosen}: after {timeline.length(chosen)}, counts are within "
+        f"{LEFT_BEYOND:.0%} of those after {seen}, the longest delay looked at.",
     )
-    if chosen > 0.8 * visible:
-        log.warn(
-            "max-delay-unsure",
-            f"Counts were still changing after {timeline.length(chosen - 1)}, and the history "
-            "shows little beyond that. The final counts may differ from these estimates. Use a "
-            "longer history, or set --max-delay.",
-        )
-    return chosen
+    return chosen, known[seen + 1 : chosen + 1] / known[seen:chosen] - 1
 
 
-def share_beyond(timeline: Timeline, placed: Placed, max_delay: int, log: Log) -> float:
+def _extrapolated(known: Floats, cases: float, third: int) -> tuple[float, float]:
+    """What longer delays add by a geometric decay, and its ratio over each `third`."""
+    steps = np.diff(known, prepend=0) * cases
+    earlier, later = (max(it.sum(), 0) for it in (steps[-2 * third : -third], steps[-third:]))
+    ratio = (later + priors.TAIL_WEIGHT * priors.TAIL_RATIO) / (earlier + priors.TAIL_WEIGHT)
+    ratio = min(ratio, priors.MOST_TAIL_RATIO)
+    later *= later / (later + priors.TAIL_WEIGHT)  # a few late cases are no trend
+    return later / max(cases, 1) * ratio / (1 - ratio), ratio
+
+
+def share_beyond(timeline: Timeline, placed: Placed, paused: Bools, max_delay: int) -> float:
     """Of the cases on complete dates, net of removals. Later reports may yet add to it."""
     end = len(timeline) - 1 - max_delay
     complete = (placed.event < end) & (placed.event >= max(end - _LOOK_BACK[timeline.period], 0))
+    pauses = np.append(0, np.cumsum(paused))
+    complete &= pauses[placed.event.clip(0)] == pauses[(placed.event + placed.delay + 1).clip(0)]
     total = placed.added[complete].sum()
     share = placed.added[complete & (placed.delay > max_delay)].sum() / total if total > 0 else 0
+    return float(share)
+
+
+def say_beyond(timeline: Timeline, max_delay: int, share: float, log: Log) -> None:
     if abs(share) > _MUCH_BEYOND:
         log.warn(
             "beyond-max-delay",
             f"{beyond_in_words(timeline.length(max_delay), share)} The estimates leave such "
             "reports out, so recent dates do not compare with older ones. Raise --max-delay.",
         )
-    return float(share)
 
 
 def beyond_in_words(delay: str, share: float) -> str:
@@ -64,9 +96,7 @@ def beyond_in_words(delay: str, share: float) -> str:
     return f"Of the cases on older dates, {size} were reported after more than {delay}."
 
 
-def check_history(
-    arrivals: Arrivals, timeline: Timeline, placed: Placed, max_delay: int, log: Log
-) -> None:
+def check_history(arrivals: Arrivals, timeline: Timeline, placed: Placed, max_delay: int) -> None:
     complete, table = len(timeline) - max_delay, arrivals.table
     if complete < _FEWEST_COMPLETE:
         start = placed.event == placed.event[placed.event >= 0].min()
@@ -77,44 +107,16 @@ def check_history(
             f"--max-delay of {max_delay} needs {max_delay + _FEWEST_COMPLETE}. Add earlier releases"
             + (f", or lower --max-delay to {most} or less." if most > 0 else ".")
         )
-    _check_silence(arrivals, timeline, placed, max_delay, log)
-    if complete < _ENOUGH_COMPLETE[timeline.period]:
-        log.warn(
-            "history-short",
-            f"Only {timeline.length(complete)} can be followed for all of --max-delay, so the "
-            "delays are poorly known, and the intervals may be too narrow.",
-        )
 
 
-def _check_silence(
-    arrivals: Arrivals, timeline: Timeline, placed: Placed, max_delay: int, log: Log
-) -> None:
-    """A long time without reports at the end: the file is stale, or its last date mistyped."""
-    end, known, released = len(timeline) - 1, arrivals.known_on, placed.released(timeline)
-    before = np.flatnonzero(placed.reports(timeline)[:-1])
-    if not len(before) or end - before[-1] <= max(max_delay, _USUAL_PAUSE[timeline.period]):
-        return
-    last = f"{iso(known.max())} ({arrivals.table.place(known == known.max())})"
-    silence = timeline.length(end - 1 - int(before[-1]))
-    fact = f"Nothing was reported for {silence} before {iso(timeline.as_of)}."
-    if not released[-2]:
-        raise InputError(
-            f"{fact} That is too long to tell anything of the dates to estimate. The last report "
-            f"is of {last}. Mend it if it is mistyped, give an earlier --as-of, or add the "
-            "missing releases."
-        )
-    log.warn("reports-stopped", f"{fact} They were taken to have had no cases to report.")
+def _share_known(timeline: Timeline, placed: Placed, cells: Bools) -> tuple[Floats, float]:
+    """By delay, of the count at the longest; and how many cases were followed that far.
 
-
-def _share_known(timeline: Timeline, placed: Placed, longest: int) -> Floats:
-    """By delay, of the count at the longest. A chain ladder, since recent dates are cut short."""
-    dates = min(len(timeline), _LOOK_BACK[timeline.period] + longest)
-    event = placed.event - (len(timeline) - dates)
-    used = (event >= 0) & (placed.delay <= longest)
-    cell = event[used] * (longest + 1) + placed.delay[used]
-    added = np.bincount(cell, placed.added[used], dates * (longest + 1))
-    so_far = added.reshape(dates, -1).cumsum(axis=1)
-    seen = np.add.outer(np.arange(dates), np.arange(1, longest + 1)) < dates
-    before, after = (so_far[:, :-1] * seen).sum(axis=0), (so_far[:, 1:] * seen).sum(axis=0)
+    A chain ladder over the given cells, since recent dates are cut short.
+    """
+    longest = cells.shape[1] - 1
+    recent = slice(-_LOOK_BACK[timeline.period] - longest, None)
+    so_far, used = placed.by_delay(timeline, longest)[recent].cumsum(axis=1), cells[recent, 1:]
+    before, after = (so_far[:, :-1] * used).sum(axis=0), (so_far[:, 1:] * used).sum(axis=0)
     kept = np.divide(before, after, out=np.ones(longest), where=after > 0)
-    return np.append(np.cumprod(kept[::-1])[::-1], 1)
+    return np.append(np.cumprod(kept[::-1])[::-1], 1), float(after[-1])

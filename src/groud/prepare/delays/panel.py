@@ -12,11 +12,18 @@ from groud.io.table import Table
 from groud.model.triangle import Triangle, history_wanted
 from groud.prepare.build import build_problem
 from groud.prepare.delays.arrivals import Arrivals, iso, weekday_of
-from groud.prepare.delays.horizon import check_history, choose_max_delay, share_beyond
+from groud.prepare.delays.horizon import check_history, choose_max_delay, say_beyond, share_beyond
 from groud.prepare.delays.increments import increments_of
-from groud.prepare.delays.silence import last_is_thin, silent_areas
+from groud.prepare.delays.repeats import rows_of_total, without_pasted
+from groud.prepare.delays.silence import (
+    about_silent,
+    check_last_releases,
+    find_coverage,
+    last_heard,
+    say_releases,
+)
 from groud.prepare.delays.sites import Areas, find_areas, site_table
-from groud.prepare.delays.timeline import Placed, Timeline, place, say_releases
+from groud.prepare.delays.timeline import Placed, Timeline, place
 from groud.prepare.delays.validity import known_rows
 from groud.prepare.inputs import Inputs
 from groud.prepare.joins import join_covariates
@@ -35,6 +42,9 @@ MOST_RESULT_ROWS = 1_000_000
 _COMPLETE_SHOWN = {"day": 7, "week": 4}
 _FEWEST_SHOWN = {"day": 28, "week": 12}
 
+# Removals without a case to remove are let pass up to this share of all cases, or this many.
+_MOST_EXCESS, _FEW_CASES = 0.01, 10
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -48,36 +58,35 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
     """What was known on `settings.as_of`. The rows reported later have no say in anything."""
     log = Log(notices=list(arrivals.notices))
     arrivals, as_of = known_rows(arrivals, settings, log)
-    arrivals, strata, added = _keyed_increments(arrivals, settings, log)
+    arrivals, strata, added = _keyed_increments(without_pasted(arrivals, log), settings, log)
     areas = find_areas(arrivals, added, settings, log)
     site = combined(strata, areas.of_row)
     timeline, placed = place(arrivals, np.where(site >= 0, added, 0), as_of, settings, log)
-    max_delay = settings.max_delay or choose_max_delay(timeline, placed, log)
-    check_history(arrivals, timeline, placed, max_delay, log)
-    beyond = share_beyond(timeline, placed, max_delay, log)
+    coverage = find_coverage(timeline, placed, settings.absent)
+    check_history(arrivals, timeline, placed, settings.max_delay or 1)
+    max_delay = settings.max_delay
+    tail: Floats = np.zeros(0)
+    if max_delay is None:
+        max_delay, tail = choose_max_delay(timeline, placed, coverage.paused, log)
+    seen = max_delay - len(tail)
+    check_last_releases(arrivals, timeline, placed, coverage.released, seen, log)
+    beyond = share_beyond(timeline, placed, coverage.paused, max_delay)
+    say_beyond(timeline, max_delay, beyond, log)
 
     usual = max(max_delay + _COMPLETE_SHOWN[timeline.period], _FEWEST_SHOWN[timeline.period])
     shown = min(max(settings.history or usual, max_delay + 1), len(timeline))
-    dates = min(max(history_wanted(max_delay, timeline.daily), shown), len(timeline))
+    dates = min(
+        max(history_wanted(max_delay, timeline.daily, coverage.paused), shown), len(timeline)
+    )
     sites = len(areas.ids) * prod(len(it.levels) for it in strata)
     _check_size(sites, shown, dates, max_delay, bool(strata))
-    released = placed.released(timeline)[-dates:]
-    say_releases(timeline, released[-shown:], log)
-    if last_is_thin(placed.reports(timeline), timeline.daily):
-        released[-1] = False
-        rows = arrivals.table.place(placed.event + placed.delay == len(timeline) - 1)
-        fact = f"The last {timeline.period} of reports has under a fifth of the usual number"
-        advice = (
-            "It was taken as not yet released, or it would pass for a sharp decline. If the file "
-            "was cut during it, or a report date is mistyped, give an earlier --as-of."
-        )
-        log.warn("release-incomplete", f"{fact} ({rows}). {advice}", f"{fact}. {advice}")
+    say_releases(arrivals, timeline, placed, coverage, shown, log)
 
     period = placed.event - (len(timeline) - shown)
     inside = (site >= 0) & (period >= 0)
     cell = np.where(inside, site * shown + period, -1)
     counts = np.bincount(cell[inside], placed.added[inside], sites * shown).astype(float)
-    _doubt_negative(arrivals.table, counts, cell, log)
+    _check_negative(arrivals.table, counts, cell, settings, log)
     problem = _problem(arrivals, areas, strata, timeline, np.maximum(counts, 0), settings, log)
 
     levels = prod(len(it.levels) for it in problem.strata)
@@ -90,20 +99,27 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
             "delays. Check --as-of and --max-delay."
         )
     weekday = weekday_of(timeline.days[-dates:]) if timeline.daily else None
-    triangle = Triangle(increments, released, weekday, shown)
-    notices = *problem.notices, *silent_areas(triangle, problem.graph.ids)
-    return Cut(replace(problem, notices=notices), triangle, timeline, beyond)
+    coverage = coverage.last(dates)
+    if settings.absent is None:
+        coverage = replace(
+            coverage, heard=last_heard(increments, coverage.released, timeline.daily)
+        )
+    if silent := [problem.graph.ids[at] for at in np.flatnonzero(coverage.heard < dates - 1)]:
+        problem = replace(problem, notices=(*problem.notices, about_silent(silent)))
+    return Cut(problem, Triangle(increments, coverage, weekday, shown, tail), timeline, beyond)
 
 
 def _keyed_increments(
     arrivals: Arrivals, settings: NowcastSettings, log: Log
 ) -> tuple[Arrivals, tuple[Stratum, ...], Floats]:
-    """Without the rows that lack an area or a stratum, whose cases a warning counts."""
+    """Without the rows that lack an area or a stratum, and those of the areas' total."""
     table, count = arrivals.table, arrivals.count_column
     strata = tuple(read_stratum(table, column) for column in arrivals.strata)
     added = increments_of(arrivals, strata, settings.cumulative)
     counted_rows = replace(table.with_column(count, added), marks={})
     keyed = keyed_rows(counted_rows, arrivals.id_column, None, strata, count, log)
+    keyed = np.array(keyed)
+    keyed[keyed] = ~rows_of_total(arrivals.take(keyed), added[keyed], log)
     return arrivals.take(keyed), tuple(only(it, keyed) for it in strata), added[keyed]
 
 
@@ -124,12 +140,21 @@ def _check_size(sites: int, shown: int, dates: int, max_delay: int, has_strata: 
             )
 
 
-def _doubt_negative(table: Table, counts: Floats, cell: Ints, log: Log) -> None:
-    if (negative := counts < 0).any():
-        rows = np.append(negative, False)[cell]
-        fact = f"More cases were removed than added in {counted(int(negative.sum()), 'count')}"
-        effect = "Each was taken as zero. Are earlier releases missing?"
-        log.warn("removals-exceed", f"{fact} ({table.place(rows)}). {effect}", f"{fact}. {effect}")
+def _check_negative(
+    table: Table, counts: Floats, cell: Ints, settings: NowcastSettings, log: Log
+) -> None:
+    """Zero is the nearest that a count can be, but it raises the totals by what was removed."""
+    if not (negative := counts < 0).any():
+        return
+    fact = f"More cases were removed than added in {counted(int(negative.sum()), 'count')}"
+    rows, excess = table.place(np.append(negative, False)[cell]), -counts[negative].sum()
+    if excess > max(_MOST_EXCESS * counts.sum(), _FEW_CASES) and settings.invalid is None:
+        raise InputError(
+            f"{fact} ({rows}). Add the releases that are missing, or date each removal as its case "
+            "was. --invalid drop takes these counts as zero, which raises the totals."
+        )
+    effect = "Each was taken as zero."
+    log.note("removals-exceed", f"{fact} ({rows}). {effect}", f"{fact}. {effect}")
 
 
 def _problem(

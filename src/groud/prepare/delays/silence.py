@@ -1,48 +1,217 @@
-"""Reports that are missing from the end of a triangle, and would pass for a decline."""
-
-from collections.abc import Iterator, Sequence
+"""Reports that are missing, and would pass for a decline: of a release, a date or an area."""
 
 import numpy as np
+import pandas as pd
 
-from groud.arrays import Floats
-from groud.errors import Notice, counted, name_some
-from groud.model.triangle import WEEK, Triangle
+from groud.arrays import Bools, Floats, Ints
+from groud.errors import InputError, Notice, counted, name_some
+from groud.model.triangle import WEEK, Coverage
+from groud.prepare.delays.arrivals import Arrivals, iso
+from groud.prepare.delays.timeline import Placed, Timeline
+from groud.prepare.log import Log
 
-_ALIKE_RELEASES = 3
-_THIN = 0.2  # of the least of those
+# Periods without a report had no release if so many before them average `_BUSY` reports, or would
+# have had twice that together. With fewer, chance or an outbreak's end often leaves them empty.
+_BUSY, _BEFORE = 10, {"day": 7, "week": 3}
+# A long pause exceeds this many periods, and this many of the usual intervals between releases.
+_USUAL_PAUSE, _USUAL_INTERVALS = {"day": 7, "week": 2}, 3
+_FEWEST_ALIKE, _MOST_ALIKE = 3, 6  # earlier periods, on the same weekday, that show what is usual
+_THIN, _VERY_THIN = 0.6, 0.2  # of the usual reports
 _LEAST_MISSED = 15  # reports; chance leaves out fewer
+_DELAYS_COMPARED = 28
 _SHARE_WEEKS = 4
+_OVERRULE = "If there really were no cases, pass --absent zero."
 
 
-def last_is_thin(reports: Floats, daily: bool) -> bool:
-    """Whether the last period has only a few reports, against the last releases on its weekday."""
-    alike = reports[:: -WEEK if daily else -1][1:]
-    alike = alike[alike > 0][:_ALIKE_RELEASES]
-    if len(alike) < _ALIKE_RELEASES or np.median(alike) < _LEAST_MISSED:
-        return False
-    return bool(0 < reports[-1] < _THIN * alike.min())
+def find_coverage(timeline: Timeline, placed: Placed, absent: str | None) -> Coverage:
+    """Of the whole timeline, as if no area were silent."""
+    dates, now = np.arange(len(timeline)), np.array([len(timeline) - 1])
+    if absent == "zero":
+        return Coverage(np.ones(len(dates), bool), np.zeros(len(dates), bool), dates, now)
+    reports = placed.reports(timeline)
+    added = np.maximum(placed.by_delay(timeline, _DELAYS_COMPARED), 0)
+    released = _released(reports, _BEFORE[timeline.period])
+    released &= ~_backfilled(placed, reports, _USUAL_PAUSE[timeline.period])
+    paused = _long_pauses(released, _USUAL_PAUSE[timeline.period])
+    released = _without_thin(released, reports, added, timeline)
+    return Coverage(released, paused, _first_covered(timeline, placed, added, paused), now)
 
 
-def silent_areas(triangle: Triangle, ids: Sequence[str]) -> Iterator[Notice]:
-    """Silences are measured in all areas' reports, so that a day without a release is none."""
-    reports = np.zeros((len(ids), triangle.dates))
-    for delay in range(min(triangle.max_delay + 1, triangle.dates)):
-        cells = triangle.increments[:, :, : triangle.dates - delay, delay]
-        reports[:, delay:] += np.abs(cells).sum(axis=1)
-    reports *= triangle.released
+def _released(reports: Floats, before: int) -> Bools:
+    usual = np.convolve(reports, np.ones(before) / before)
+    latest = np.maximum.accumulate(np.where(reports > 0, np.arange(len(reports)), 0))
+    periods = _run_lengths(reports == 0).clip(2, before)
+    return np.asarray((reports > 0) | (usual[np.maximum(latest, before - 1)] * periods < 2 * _BUSY))
+
+
+def _backfilled(placed: Placed, reports: Floats, usual: int) -> Bools:
+    """Long silences that end in many cases from their first half, however quiet it was before."""
+    silences, on = _run_lengths(reports == 0), (placed.event + placed.delay).clip(0)
+    before = np.append(0, silences)[on]
+    early = (before > usual) & (placed.delay <= before) & (2 * placed.delay > before)
+    ends = np.bincount(on[early], placed.added[early], len(reports)) >= _BUSY
+    backfilled = np.zeros(len(reports), dtype=bool)
+    for end in np.flatnonzero(ends).tolist():
+        backfilled[end - silences[end - 1] : end] = True
+    return backfilled
+
+
+def _run_lengths(flags: Bools) -> Ints:
+    """For each that is true, how many are so in a row; else 0."""
+    run = np.cumsum(~flags)
+    return np.asarray(np.bincount(run[flags], minlength=run[-1] + 1)[run] * flags)
+
+
+def _long_pauses(released: Bools, usual: int) -> Bools:
+    intervals = np.diff(np.flatnonzero(released))
+    interval = np.quantile(intervals, 0.5, method="lower") if len(intervals) else 1
+    return np.asarray(_run_lengths(~released) > max(usual, _USUAL_INTERVALS * interval))
+
+
+def _alike(period: int, among: Bools, daily: bool) -> Ints:
+    earlier = np.arange(period, -1, -WEEK if daily else -1)[1:]
+    return earlier[among[earlier]][:_MOST_ALIKE]
+
+
+def _without_thin(released: Bools, reports: Floats, added: Floats, timeline: Timeline) -> Bools:
+    """The last releases count as none if a holiday or an outage seems to have held them up."""
+    whole, last = released.copy(), len(reports) - 1
+    for period in range(last, max(last - _USUAL_PAUSE[timeline.period], 0), -1):
+        if not released[period]:
+            continue
+        alike = _alike(period, reports > 0, timeline.daily)
+        usual = reports[alike[:_FEWEST_ALIKE]]
+        if len(alike) < _FEWEST_ALIKE or (typical := float(np.median(usual))) < _LEAST_MISSED:
+            break
+        if reports[period] >= _THIN * typical:
+            break
+        cut_short = period == last and 0 < reports[period] < _VERY_THIN * usual.min()
+        if cut_short or _late_reports_lack(added, period, alike, typical):
+            whole[period:] = False
+    return whole
+
+
+def _late_reports_lack(added: Floats, period: int, alike: Ints, usual: float) -> bool:
+    """Fewer cases cannot explain a lack of reports on earlier dates, whose counts are partly in.
+
+    What is due on them is the chain ladder's. The more the like periods strayed from it, the
+    further this one must.
+    """
+    delays = np.arange(1, added.shape[1])
+    dates = np.append(period, alike)[:, None] - delays
+    came, base = (
+        it[dates.clip(0), delays] * (dates >= 0) for it in (added, added.cumsum(axis=1) - added)
+    )
+    due = base @ (came[1:].sum(axis=0) / np.maximum(base[1:].sum(axis=0), 1))
+    ratio, missed = came.sum(axis=1) / np.maximum(due, 1), due[0] - came[0].sum()
+    enough = missed >= max(_LEAST_MISSED, 4 * np.sqrt(due[0]), _VERY_THIN * usual)
+    return bool(enough and ratio[0] < _THIN * ratio[1:].min() ** 2)
+
+
+def _first_covered(timeline: Timeline, placed: Placed, added: Floats, paused: Bools) -> Ints:
+    """A date is covered from its own period on, unless releases came that left it out.
+
+    It then waits for a report of a date as recent, if like dates were busy by then. One in a long
+    pause also waits for the backfill to reach back to it.
+    """
+    dates, used = np.arange(len(timeline)), (placed.event >= 0) & (placed.added != 0)
+    own = np.full(len(dates), len(dates))
+    np.minimum.at(own, placed.event[used], (placed.event + placed.delay)[used])
+    front, so_far = np.minimum.accumulate(own[::-1])[::-1], added.cumsum(axis=1)
+    back = pd.Series(own[paused]).groupby(np.cumsum(~paused)[paused]).cummin().to_numpy()
+    first = dates.copy()
+    first[paused] = np.maximum(back, front[paused])
+    for date in np.flatnonzero(~paused & (front > dates)).tolist():
+        alike = _alike(date, first == dates, timeline.daily)[:_FEWEST_ALIKE]
+        usual = so_far[alike, min(front[date] - 1 - date, _DELAYS_COMPARED)]
+        if len(alike) == _FEWEST_ALIKE and usual.min() >= _LEAST_MISSED:
+            first[date] = front[date]
+    return first
+
+
+def check_last_releases(
+    arrivals: Arrivals, timeline: Timeline, placed: Placed, released: Bools, longest: int, log: Log
+) -> None:
+    """A long time without reports at the end: the file is stale, or its last date mistyped."""
+    end, known, reports = len(timeline) - 1, arrivals.known_on, placed.reports(timeline)
+    before = np.flatnonzero(reports[:-1])
+    if not len(before) or end - before[-1] <= max(longest, _USUAL_PAUSE[timeline.period]):
+        return
+    silence = timeline.length(end - 1 - int(before[-1]))
+    fact = f"Nothing was reported for {silence} before {iso(timeline.as_of)}."
+    if released[-2]:
+        log.note("reports-stopped", f"{fact} They were taken to have had no cases to report.")
+    elif not released[-1] or reports[-1] < _BUSY:
+        raise InputError(
+            f"{fact} That is too long to tell anything of the dates to estimate. The last report "
+            f"is of {iso(known.max())} ({arrivals.table.place(known == known.max())}). Mend it if "
+            f"it is mistyped, give an earlier --as-of, or add the missing releases. {_OVERRULE}"
+        )
+
+
+def say_releases(
+    arrivals: Arrivals, timeline: Timeline, placed: Placed, coverage: Coverage, shown: int, log: Log
+) -> None:
+    """Of the last `shown` periods."""
+    labels = np.array([span.label for span in timeline.spans(shown)])[::-1]
+    empty, lacking = (
+        it[::-1][:shown] for it in (placed.reports(timeline) == 0, ~coverage.released)
+    )
+    unit = timeline.period
+    if (gaps := lacking & empty).any():
+        (log.warn if gaps[0] else log.note)(
+            "no-release",
+            f"Nothing was reported on {timeline.length(int(gaps.sum()))}: "
+            f"{name_some(labels[gaps])}. Each was taken as a {unit} without a release, not one "
+            "without cases." + " The last is the as-of date's." * bool(gaps[0]),
+        )
+    if (thin := lacking & ~empty).any():
+        fact = f"Far fewer reports than usual came on {name_some(labels[thin])}"
+        rows = arrivals.table.place(
+            placed.event + placed.delay == len(timeline) - 1 - thin.argmax()
+        )
+        advice = (
+            "The rest were taken to be probably late, or they would pass for a sharp decline. "
+            "If the file was cut short, or a report date is mistyped, give an earlier --as-of."
+        )
+        log.warn("release-incomplete", f"{fact} ({rows}). {advice}", f"{fact}. {advice}")
+    latest = np.flatnonzero(coverage.released).max(initial=0)
+    left_out = (coverage.first > latest) & (np.arange(len(timeline)) <= latest)
+    if (left_out := left_out[::-1][:shown]).any():
+        log.warn(
+            "dates-unreported",
+            f"The releases have nothing for {timeline.length(int(left_out.sum()))}: "
+            f"{name_some(labels[left_out])}. Each is estimated from the dates around it. "
+            + _OVERRULE,
+        )
+
+
+def last_heard(increments: Floats, released: Bools, daily: bool) -> Ints:
+    """By area: the date of its last report if it has since fallen silent, and else the last date.
+
+    Silences are measured in all areas' reports, so that a day without a release is none.
+    """
+    count, _, length, delays = increments.shape
+    reports = np.zeros((count, length))
+    for delay in range(min(delays, length)):
+        reports[:, delay:] += np.abs(increments[:, :, : length - delay, delay]).sum(axis=1)
+    reports *= released
     own, whole = reports.cumsum(axis=1), reports.sum(axis=0).cumsum()
-    dates, areas = np.arange(triangle.dates), np.arange(len(ids))
+    dates, areas = np.arange(length), np.arange(count)
     latest = np.maximum.accumulate(np.where(reports > 0, dates, 0), axis=1)
     silence, last = (whole - whole[latest]) * (own > 0), latest[:, -1]
     longest_before = (silence * (dates <= last[:, None])).max(axis=1)
-    start = np.maximum(last - _SHARE_WEEKS * (1 if triangle.weekday is None else WEEK), 0)
+    start = np.maximum(last - _SHARE_WEEKS * (WEEK if daily else 1), 0)
     share = (own[areas, last] - own[areas, start]) / np.maximum(whole[last] - whole[start], 1)
     silent = (share * silence[:, -1] >= _LEAST_MISSED) & (silence[:, -1] > 2 * longest_before)
-    if names := [ids[at] for at in np.flatnonzero(silent).tolist()]:
-        fact = f"Reports have stopped from {counted(len(names), 'area')}, while others go on"
-        advice = (
-            "That is read as few cases, so if reports are held up there, those estimates and "
-            "trends are wrong, and the total is too low. Check that the last releases are whole."
-        )
-        message = f"{fact}: {name_some(names)}. {advice}"
-        yield Notice("area-silent", message, "warning", f"{fact}. {advice}", tuple(names))
+    return np.where(silent, last, length - 1)
+
+
+def about_silent(names: list[str]) -> Notice:
+    fact = f"Reports have stopped from {counted(len(names), 'area')}, while others go on"
+    advice = (
+        "They were taken to be late, so those estimates rest on earlier reports and on other "
+        f"areas, with intervals that allow for no more to come. {_OVERRULE}"
+    )
+    message = f"{fact}: {name_some(names)}. {advice}"
+    return Notice("area-silent", message, "warning", f"{fact}. {advice}", tuple(names))

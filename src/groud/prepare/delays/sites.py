@@ -19,7 +19,7 @@ from groud.settings.delays import NowcastSettings
 
 MOST_AREAS = 100_000
 _FEW_ISLANDS = 0.1  # of the areas; more that an edge list lacks are a mismatch of ids
-_TOTAL_TOLERANCE, _MANY_CASES = 0.01, 200
+_MANY_CASES = 200
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,6 @@ def find_areas(arrivals: Arrivals, added: Floats, settings: NowcastSettings, log
     _refuse_case_numbers(table, arrivals.id_column)
     if graph is None:
         of_row, names = pd.factorize(table.text(arrivals.id_column), sort=True)
-        _doubt_total(arrivals, added, of_row, names, log)
         if from_own_columns(settings):
             return Areas(list(names), of_row, None)
         if len(names) > 1:
@@ -158,19 +157,3 @@ def _picked(values: pd.Series, rows: Ints) -> pd.Series:
     if (rows < 0).any() and values.dtype.kind in "iub":
         values = values.convert_dtypes()
     return values.reindex(rows)
-
-
-def _doubt_total(arrivals: Arrivals, added: Floats, area: Ints, ids: pd.Index, log: Log) -> None:
-    """Without a graph, nothing else tells a country's own rows from those of its regions."""
-    cases = np.bincount(area, added)
-    top = int(cases.argmax())
-    if len(ids) < 3 or cases[top] < _MANY_CASES:
-        return
-    by_date = pd.Series(np.where(area == top, added, -added)).groupby(arrivals.dates.day).sum()
-    if by_date.abs().sum() <= _TOTAL_TOLERANCE * cases[top]:
-        log.warn(
-            "area-like-total",
-            f"On every date, {ids[top]} ({arrivals.table.place(area == top)}) has the sum of the "
-            "other areas' counts. If it is their total, remove its rows, or every total here "
-            "counts each case twice.",
-        )

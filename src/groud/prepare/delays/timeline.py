@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Bools, Floats, Ints
+from groud.arrays import Floats, Ints
 from groud.errors import InputError, counted, name_some
 from groud.prepare.calendar import SUNDAY, Span, span_around
 from groud.prepare.delays.arrivals import Arrivals, iso, weekday_of
@@ -15,12 +15,9 @@ from groud.prepare.log import Log, reported_cases
 from groud.prepare.periods import first_weekday
 from groud.settings.delays import NowcastSettings
 
-# Periods without a report had no release if so many before them average this many reports. With
-# fewer, chance or the end of an outbreak would often leave one empty.
-_BUSY, _BEFORE = 10, {"day": 7, "week": 3}
 # Daily events are this many dates in a row exactly a week apart only if they were counted weekly.
 _WEEKLY_RUN, _WEEKLY_IN_AREA = 6, 8
-_LATEST_WEEKS = 26  # whose releases show the schedule
+_LATEST_RELEASES = 26  # which show the schedule
 _SHORTEST_MONTH = 28
 
 
@@ -66,11 +63,12 @@ class Placed:
         on = self.event + self.delay
         return np.bincount(on[on >= 0], np.abs(self.added[on >= 0]), len(timeline)).astype(float)
 
-    def released(self, timeline: Timeline) -> Bools:
-        reports, before = self.reports(timeline), _BEFORE[timeline.period]
-        usual = np.convolve(reports, np.ones(before) / before)
-        latest = np.maximum.accumulate(np.where(reports > 0, np.arange(len(reports)), 0))
-        return np.asarray((reports > 0) | (usual[np.maximum(latest, before - 1)] < _BUSY))
+    def by_delay(self, timeline: Timeline, longest: int) -> Floats:
+        """Periods × delays from 0: the net additions in all areas."""
+        used = (self.event >= 0) & (self.delay <= longest)
+        cell = self.event[used] * (longest + 1) + self.delay[used]
+        added = np.bincount(cell, self.added[used], len(timeline) * (longest + 1))
+        return added.reshape(len(timeline), -1).astype(float)
 
 
 def place(
@@ -123,26 +121,13 @@ def place(
     return timeline, placed
 
 
-def say_releases(timeline: Timeline, released: Bools, log: Log) -> None:
-    """`released` is about the last periods."""
-    spans = timeline.spans(len(released))
-    if gaps := [span.label for span, out in zip(spans, released, strict=True) if not out]:
-        say = log.note if released[-1] else log.warn
-        say(
-            "no-release",
-            f"Nothing was reported on {timeline.length(len(gaps))}: {name_some(gaps[::-1])}. "
-            f"Each was taken as a {timeline.period} without a release, not one without cases."
-            + (" The last is the as-of date's." if not released[-1] else ""),
-        )
-
-
 def _release_days(known: Ints, as_of: int) -> Ints:
     """The day by which each report counts in a week, so that the last week is like the others.
 
     With one release a week, that is its usual day, even if a holiday moved it. With more, weeks
     of reports end on the as-of date's weekday, since the last of them must.
     """
-    releases = np.unique(known[known > known.max() - 7 * _LATEST_WEEKS])
+    releases = np.unique(known)[-_LATEST_RELEASES:]
     on_each = np.bincount(weekday_of(releases))
     if on_each.max() < 2 / 3 * len(releases):
         return np.asarray(known + (as_of - known) % 7)
@@ -168,11 +153,11 @@ def _period(arrivals: Arrivals, weekly: bool, settings: NowcastSettings, log: Lo
         log.note("period-chosen", f"Column {column!r} names weeks, so delays count weeks.")
     if weekly or settings.period == "week":
         return "week"
-    _refuse_mixed_steps(arrivals, distinct, log)
+    _refuse_mixed_steps(arrivals, distinct, settings.period == "day")
     return "day"
 
 
-def _refuse_mixed_steps(arrivals: Arrivals, distinct: Ints, log: Log) -> None:
+def _refuse_mixed_steps(arrivals: Arrivals, distinct: Ints, insists: bool) -> None:
     """A week's cases on one date would pass for a spike, followed by six days with none."""
     table, dates = arrivals.table, arrivals.dates
     advice = "To count all of them by week, pass --period week."
@@ -203,8 +188,10 @@ def _refuse_mixed_steps(arrivals: Arrivals, distinct: Ints, log: Log) -> None:
     )
     if weekly.mean() > 0.5:
         raise InputError(f"{fact} {advice}")
-    if weekly.any():
-        log.warn("steps-mixed", f"{fact} Their daily estimates will be wrong. {advice}")
+    if weekly.any() and not insists:
+        raise InputError(
+            f"{fact} {advice} If their cases do fall on those days, pass --period day."
+        )
 
 
 def _say_calendar(starts_on: int, settings: NowcastSettings, log: Log) -> None:
