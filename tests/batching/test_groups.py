@@ -99,6 +99,29 @@ def test_a_rate_may_span_groups_but_a_count_may_not(worlds, causes, options):
         batch(causes, options, anchors=worlds["flu"].anchors)
 
 
+@pytest.mark.parametrize(
+    "figure",
+    [{"rate": 0.6}, {"rate": 0.6, "lower": 0.58, "upper": 0.62}, {"sampled": 500, "found": 300}],
+)
+@pytest.mark.parametrize("areas", [0, 20])
+def test_evidence_on_all_groups_together_is_vague_about_each(causes, options, figure, areas):
+    """Groups at 45% and 75% average 60%, so both must lie in each one's interval."""
+    anchors = pd.DataFrame(
+        figure | ({"id": causes["id"][:areas]} if areas else {}), range(areas or 1)
+    )
+    two, more = causes[causes["cause"] != "hiv"], {"method": "calibrated", "draws": 200}
+    totals = batch(two, options, anchors=anchors, **more).totals()
+    assert totals["rate"].tolist() == pytest.approx([0.6, 0.6], abs=0.06)
+    assert totals["rate_lower"].between(0.25, 0.45).all() and (totals["rate_upper"] > 0.75).all()
+
+
+def test_spellings_of_one_group_are_fitted_together(causes, options):
+    respelled = causes["cause"].mask((causes["cause"] == "tb") & (causes.index % 3 == 2), "TB")
+    done = batch(causes.assign(cause=respelled), options)
+    pd.testing.assert_frame_equal(done.areas, batch(causes, options).areas)
+    assert "groups-alike" in codes(done)
+
+
 def test_an_anchor_of_no_group_is_not_dropped_silently(causes, options):
     anchors = pd.DataFrame({"cause": ["flu", "tbb"], "rate": 0.5})
     with pytest.raises(groud.InputError, match=r"No group of the data matches 1 anchor \(.* row 2"):

@@ -12,19 +12,28 @@ from groud.errors import InputError, counted
 from groud.io.cells import is_blank, matches
 from groud.io.numbers import MISSING
 from groud.io.table import Table
+from groud.model.evidence.ranges import Z_95
 from groud.prepare.anchor_values import TRUE_COUNT, VALUE_COLUMNS, read_claims
 from groud.prepare.anchors import Rows, anchor_members, key_columns
 from groud.prepare.inputs import Inputs
 from groud.prepare.log import Log
+from groud.prepare.problem import Anchor, Problem
 from groud.settings import Settings
+
+# Of one group's log odds of being reported, about those of all: at 60%, it is within 40 to 80%.
+_GROUP_SD = 0.5
+_LEAST_WRONG = 0.4  # where errors run both ways, a rate near 1 may hide them
 
 
 def anchors_by_group(
     whole: Inputs, by: str, members: dict[str, Ints], settings: Settings, log: Log
-) -> dict[str, Table]:
-    """An anchor goes to the group that it names, or else to those whose rows it covers."""
+) -> tuple[dict[str, Table], frozenset[int]]:
+    """An anchor goes to the group that it names, or else to those whose rows it covers.
+
+    With the lines of those that cover several.
+    """
     if whole.anchors is None:
-        return {}
+        return {}, frozenset()
     anchors, column = _with_values(whole.anchors, log), whole.anchors.find(by)
     unnamed = np.ones(len(anchors), dtype=bool) if not column else is_blank(anchors.text(column))
     dealt: dict[str, list[int]] = defaultdict(list)
@@ -38,7 +47,8 @@ def anchors_by_group(
     for at, names in zip(loose.tolist(), covered, strict=True):
         for name in names:
             dealt[name].append(at)
-    _check_spanning(anchors.take(loose[[len(names) > 1 for names in covered]]), by, settings, log)
+    spanning = anchors.take(loose[[len(names) > 1 for names in covered]])
+    _check_spanning(spanning, by, settings, log)
     lost = np.setdiff1d(np.arange(len(anchors)), [at for own in dealt.values() for at in own])
     if len(lost):
         fact = f"{counted(len(lost), 'anchor')} ({anchors.place(lost)})"
@@ -48,7 +58,50 @@ def anchors_by_group(
                 "go on without."
             )
         log.warn("anchors-unmatched", f"Left out, as no group matches, {fact}.")
-    return {name: anchors.take(np.sort(own)) for name, own in dealt.items() if own}
+    tables = {name: anchors.take(np.sort(own)) for name, own in dealt.items() if own}
+    return tables, frozenset(spanning.origin.lines.tolist())
+
+
+def widened(problem: Problem, spanning: frozenset[int]) -> Problem:
+    """A figure for several groups together tells each one's rate only roughly, however exact."""
+    samples = [
+        (it.value, it.sampled) for it in problem.anchors if it.line in spanning and it.sampled
+    ]
+    found, sampled = np.reshape(samples, (-1, 2)).sum(axis=0) + 0.5
+    both_ways = problem.settings.direction == "both"
+    anchors = (
+        _widened(_as_rate(it, found / sampled), both_ways) if it.line in spanning else it
+        for it in problem.anchors
+    )
+    return replace(problem, anchors=tuple(anchors))
+
+
+def _as_rate(anchor: Anchor, pooled: float) -> Anchor:
+    """Only a range can share an error. A sample's is binomial, at the rate of all samples."""
+    if not anchor.sampled:
+        return anchor
+    rate, kept = (anchor.value + 0.5) / (anchor.sampled + 0.5), min(pooled, 1 / pooled)
+    trials = max(anchor.value, anchor.sampled)
+    reach = float(np.exp(Z_95 * np.sqrt((1 - kept + 1 / trials) / (kept * trials))))
+    ends = rate / reach, rate * reach
+    return replace(anchor, kind="rate", value=rate, interval=ends, sampled=None)
+
+
+def _widened(anchor: Anchor, both_ways: bool) -> Anchor:
+    """By an error that all such anchors share, since it is their group's."""
+    rate = anchor.value
+    if not (wrong := max(1 - min(rate, 1 / rate), _LEAST_WRONG * both_ways)):
+        return anchor
+
+    def further(ends: tuple[float, float] | None) -> tuple[float, float]:
+        distances = np.log(np.maximum(ends or (rate, rate), 1e-4 * rate) / rate)
+        below, above = np.hypot(distances, Z_95 * _GROUP_SD * wrong)
+        return rate * float(np.exp(-below)), rate * float(np.exp(above))
+
+    whole = further(anchor.interval)
+    shared = further(anchor.shared or (anchor.interval if anchor.study else None))
+    study = anchor.study or "several groups"
+    return replace(anchor, interval=whole, study=study, shared=None if shared == whole else shared)
 
 
 def _with_values(anchors: Table, log: Log) -> Table:
@@ -95,8 +148,11 @@ def _check_spanning(anchors: Table, by: str, settings: Settings, log: Log) -> No
             f"A true_count cannot be shared between separate fits, but some cover several groups "
             f"({anchors.place(counts)}). Give each one a {by}, or state it as a rate."
         )
-    log.warn(
+    effect = "were widened, since groups differ"
+    if settings.method == "paper":
+        effect = "were taken to hold in each"
+    log.note(
         "anchors-shared",
-        f"Anchors that cover several groups were taken to hold in each of them "
-        f"({anchors.place(np.arange(len(anchors)))}). Give them a {by} to tell the groups apart.",
+        f"Anchors that cover several groups {effect} ({anchors.place(np.arange(len(anchors)))}). "
+        f"Give them a {by} to tell the groups apart.",
     )

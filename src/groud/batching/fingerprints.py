@@ -50,6 +50,8 @@ def group_fingerprint(shared: str, group: Group) -> str:
     parts: list[Any] = [shared, *(None if table is None else _table(table) for table in tables)]
     if inputs.periods:
         parts += [inputs.periods.labels, inputs.periods.of_row]
+    if inputs.anchors and group.spanning:
+        parts.append(np.isin(inputs.anchors.origin.lines, list(group.spanning)).tolist())
     if shapes:
         parts += [shapes.crs, _shapes(shapes.geometry)]
     return _digest(parts)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from groud.api import fit_problem
+from groud.batching.anchors import widened
 from groud.batching.groups import Group, join_to
 from groud.batching.records import to_record
 from groud.errors import InputError
@@ -38,7 +39,10 @@ def fit_group(shared: Shared, group: Group) -> dict[str, Any]:
     frame = inputs.table.frame
     place = unused_name("place in group", list(frame.columns))
     numbered = replace(inputs.table, frame=frame.assign(**{place: np.arange(len(frame))}))
-    result = fit_problem(check_inputs(replace(inputs, table=numbered), settings))
+    problem = check_inputs(replace(inputs, table=numbered), settings)
+    if settings.method != "paper":  # which has no intervals
+        problem = widened(problem, group.spanning)
+    result = fit_problem(problem)
     publication = publish(result, result.findings, {}, settings)
     # An added row has the place of the row that it was copied from, and so comes after that.
     return to_record(publication, result.problem.table[place].tolist())

@@ -32,6 +32,7 @@ class Group:
     inputs: Inputs
     covariates: tuple[Table, ...]  # still to be joined
     incidents: tuple[Table, Shapes | None] | None  # still to be counted
+    spanning: frozenset[int]  # the lines of the anchors that cover other groups too
 
 
 @dataclass(frozen=True)
@@ -53,17 +54,16 @@ def split_inputs(settings: Settings, by: str) -> Split:
     incidents = _incidents_with_groups(whole, settings, by)
     source = incidents[0] if incidents and not table.find(by) else table
     column = _group_column(source, by, whole)
-    rows = rows_by_group(source.text(column))
+    rows = rows_by_group(_respelled(source, column, whole if source is table else None, log))
     failures = _without_group(source, column, rows.pop("", None), whole.id_column, log)
     if not rows:
         raise InputError(f"Column {column!r} of {source.name} is blank. Give --by another column.")
     names = list(rows)
-    _warn_alike(names, column, log)
     if source is not table:  # each kind of incident gets every area
         rows = {name: np.arange(len(table)) + at * len(table) for at, name in enumerate(names)}
     members = {name: own % len(table) for name, own in rows.items()}
 
-    anchors = anchors_by_group(whole, by, members, settings, log)
+    anchors, spanning = anchors_by_group(whole, by, members, settings, log)
     breaks = breaks_by_group(whole, by, members, settings, log)
     extras = [(extra, split_rows(extra, by, names)) for extra in grouped]
     events = split_rows(incidents[0], by, names) if incidents else {}
@@ -76,6 +76,7 @@ def split_inputs(settings: Settings, by: str) -> Split:
             replace(bare.take(members[name]), anchors=anchors.get(name), breaks=breaks.get(name)),
             tuple(extra.take(own[name]) for extra, own in extras),
             _take_incidents(*incidents, events[name]) if incidents else None,
+            spanning,
         )
         for name in names
     ]
@@ -191,11 +192,26 @@ def _without_group(
     return {"": f"Column {column!r} is blank in {table.place(rows)}. Fill it in."}
 
 
-def _warn_alike(names: list[str], column: str, log: Log) -> None:
-    cells = pd.Series(names, dtype="string[pyarrow]")
-    if (alike := loosen(cells).duplicated(keep=False)).any():
-        log.warn(
-            "groups-alike",
-            f"Column {column!r} has {name_some(map(repr, cells[alike]))}, each fitted as a group "
-            "of its own. Mend any that is another spelling.",
-        )
+def _respelled(table: Table, column: str, whole: Inputs | None, log: Log) -> pd.Series:
+    """Each row's group, in its first spelling. Spellings that both have one area's row are two."""
+    cells = table.text(column)
+    of_row, names = pd.factorize(cells)
+    kind = pd.factorize(loosen(pd.Series(names, dtype="string[pyarrow]")))[0]
+    if len(set(kind)) == len(kind):
+        return cells
+    apart = np.zeros(len(names), dtype=bool)
+    if whole:
+        keys = [whole.id_column, *filter(None, [whole.time_column]), *whole.strata]
+        rows = pd.DataFrame({key: table.text(key).to_numpy() for key in keys})
+        rows = rows.set_axis(range(len(keys)), axis=1).assign(kind=kind[of_row], name=of_row)
+        rows = rows.drop_duplicates().drop(columns="name")
+        apart = np.isin(kind, rows["kind"][rows.duplicated()])
+    first = np.where(apart, np.arange(len(kind)), np.unique(kind, return_index=True)[1][kind])
+    alike = np.bincount(kind)[kind] > 1
+    for these, fate in [(~apart, "as one group"), (apart, "apart, since they have the same areas")]:
+        if (these := these & alike).any():
+            spellings = name_some(map(repr, names[these]))
+            log.note(
+                "groups-alike", f"Column {column!r} has {spellings}, which were fitted {fate}."
+            )
+    return pd.Series(names[first[of_row]])

@@ -97,6 +97,7 @@ def read_anchors(
             float(claims.sampled[at]) if claims.kind[at] == SAMPLE else None,
             studies[at] or None,
             (float(claims.shared[at, 0]), float(claims.shared[at, 1])) if in_part[at] else None,
+            lines[at],
         )
         for at in np.flatnonzero(used).tolist()
     )

@@ -50,6 +50,7 @@ class Anchor:
     sampled: float | None = None
     study: str | None = None  # anchors of one study share their error
     shared: tuple[float, float] | None = None  # the part of `interval` that they share, if not all
+    line: int = 0  # in its table
 
 
 @dataclass(frozen=True)
