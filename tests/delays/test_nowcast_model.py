@@ -166,6 +166,18 @@ def test_counts_that_leap_by_many_orders_stay_finite(shares):
     assert now.converged and now.areas["upper"].max() < 1e9
 
 
+@pytest.mark.parametrize("people", [0, 1e-6, 1e12])
+def test_an_empty_stratum_or_a_mistyped_exposure_spoils_nothing(people):
+    reports = cases(np.full((6, 40), 30.0))
+    reports = pd.concat([reports.assign(sex="f"), reports.assign(sex="m")])
+    reports = reports[(reports["id"] + reports["sex"] != "a00m") | (people > 0)]
+    sizes = pd.DataFrame([(f"a{it:02}", sex, 100.0) for it in range(6) for sex in "mf"])
+    sizes = sizes.set_axis(["id", "sex", "people"], axis=1)
+    sizes.loc[0, "people"] = people
+    now = nowcast(reports, 39, strata="sex", covariates=sizes, exposure="people")
+    assert last_total(now, reports, 3)[0] == pytest.approx(1, abs=0.1)
+
+
 def test_a_trend_that_does_not_settle_is_not_called_converged(monkeypatch):
     monkeypatch.setattr("groud.inference.delays.levels._MOST_STEPS", 1)
     now = nowcast(cases(np.full((3, 30), 5.0)), 29)

@@ -15,6 +15,7 @@ _MOST_STEPS, _TOLERANCE = 60, 0.01
 _LONGEST_STEP = 1.0  # on the log scale; a full Newton step on an exponential can overflow
 _LAST_BAND = 3  # later lags share their powers
 _MOST_SURPRISE = 2.0
+_MOST_MISFIT = 1000.0  # of an exposure; past it, the factors of the other series cannot make up
 
 
 class Levels:
@@ -23,7 +24,7 @@ class Levels:
     ) -> None:
         """`share` is how much of each count should be in, and `size` each series' exposure."""
         days = np.arange(seen.shape[3]) * releases.step
-        size = (size / size.sum())[:, :, None, None]
+        size = _shares(size, seen[:, :, 0].sum(axis=2))[:, :, None, None]
         mix = seen.sum(axis=3, keepdims=True) + size
         mix /= mix.sum(axis=(0, 1))
         trend, self.converged = _trend(
@@ -73,6 +74,13 @@ class Levels:
             powers = _powers(design, (level[..., at] * due[..., at]).ravel(), came[..., at].ravel())
             level[..., at] *= np.exp(powers @ design).reshape(shape)
         return np.asarray(level)
+
+
+def _shares(size: Floats, cases: Floats) -> Floats:
+    """Of the exposure, kept above zero and within reach of each series' share of the cases."""
+    size = size * np.median((cases + 0.5)[size > 0] / size[size > 0])
+    size = size.clip((cases + 1e-6) / _MOST_MISFIT, (cases + 1) * _MOST_MISFIT)
+    return np.asarray(size / size.sum())
 
 
 def _powers(design: Floats, expected: Floats, count: Floats) -> Floats:
