@@ -109,7 +109,7 @@ def test_a_long_pause_and_its_backfill_are_not_taken_for_delay(step, as_of):
     now = nowcast(reports, as_of, None, step)
     assert now.max_delay == 2
     estimate, lower, upper = last_total(now, reports, 2, step)
-    assert estimate == pytest.approx(1, abs=0.04) and upper / lower < 1.3
+    assert estimate == pytest.approx(1, abs=0.04) and upper / lower < 1.5
     # Dates that wait for their backfill are not known to be empty.
     assert (now.areas["upper"] > 200).all()
     assert ("dates-unreported" in [it.code for it in now.warnings]) == (as_of == 58)

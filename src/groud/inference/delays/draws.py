@@ -100,7 +100,7 @@ class Eventual:
         self._open = replay.unfinished
         self._overdue = np.broadcast_to(replay.overdue, (len(rows), replay.overdue.shape[1]))
         # One draw serves all areas, since those that are silent together often share a cause.
-        self._given_up = rng.random(draws)
+        self._luck = rng.random(draws)
         self._untried = _untried(replay, rng, draws)
         self._expected = replay.expected[:, :, 0, : rows.shape[2]] + _TINY
         small = rows[..., : self._open].size * draws <= CACHE_VALUES
@@ -141,23 +141,25 @@ class Eventual:
         rng = np.random.default_rng([*self._entropy, areas.start + 1])
         true = np.repeat(self._reported[at][..., None], self.draws, axis=3)
         growth = np.zeros(true.shape, np.float32)
-        doubt = self._if_overdue(areas, rng)
+        size, chance = self._if_overdue(areas, rng)
         for sign, flow in self.flows:
             expected = flow.expected(areas, rng)[:, :, : self._open]
-            expected *= doubt * self._untried if sign > 0 else doubt
-            true += sign * flow.counts(expected, rng)
-            growth += sign * expected
+            expected *= size * self._untried if sign > 0 else size
+            true += sign * flow.counts(expected, rng) * (self._luck < chance)
+            # The rates take the chance itself, since draws of nothing have no logarithm.
+            growth += sign * chance * expected
         growth /= self._expected[at][..., None].astype(np.float32)
         return self._block(at, np.maximum(true, 0), -np.log(np.maximum(1 + growth, _LEAST_KEPT)))
 
-    def _if_overdue(self, areas: slice, rng: np.random.Generator) -> Floats | float:
-        """The multiplier of what is to come: none at all in some draws, and less sure in others."""
+    def _if_overdue(
+        self, areas: slice, rng: np.random.Generator
+    ) -> tuple[Floats | float, Floats | float]:
+        """A multiplier of what is to come, and the chance that it comes at all."""
         days = self._overdue[areas, None, : self._open, None]
         if not days.any():
-            return 1.0
+            return 1.0, 1.0
         size = np.exp(priors.OVERDUE_SD * normals(rng, len(days), 1, 1, self.draws))
-        comes = self._given_up > days / (days + priors.OVERDUE_DAYS)
-        return np.where(days > 0, size * comes, 1)
+        return np.where(days > 0, size, 1), priors.OVERDUE_DAYS / (days + priors.OVERDUE_DAYS)
 
     def _block(self, at: tuple[slice, ...], true: Floats, log_rate: Floats) -> DrawBlock:
         used = self._rows[at] >= 0
