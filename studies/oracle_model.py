@@ -113,7 +113,9 @@ def deviations(posterior, parts, precise, overall):
         if isinstance(prior, priors.Exponential):
             score = numpyro.sample(f"{name} score", dist.Normal())
             score = np.sqrt(tie) * common + np.sqrt(1 - tie) * score
-            sd = scale / free * prior.mean * -log_ndtr(-score)
+            plain, mean = -log_ndtr(-score), scale / free * prior.mean
+            beyond = jax.nn.softplus(priors.TAIL_BEND * (plain - priors.TAIL_START))
+            sd = mean * plain + jnp.maximum(prior.tail - mean, 0) * beyond / priors.TAIL_BEND
         elif isinstance(prior, priors.LogNormal):
             sd = numpyro.sample(f"{name} sd", dist.LogNormal(np.log(prior.median), prior.spread))
         elif isinstance(prior, priors.Tied):

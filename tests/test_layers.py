@@ -11,7 +11,7 @@ import groud
 PACKAGE = Path(groud.__file__).parent
 LAYERS = [
     {"errors", "arrays", "version", "progress", "reticulate", "study_words"},
-    {"settings", "intervals", "findings"},
+    {"settings", "intervals", "reconciliation", "findings"},
     {"linalg"},
     {"model"},
     {"inference"},

@@ -97,15 +97,16 @@ def fit_settings(settings: Settings) -> Result:
 def fit_problem(problem: Problem, *, diagnose: bool = True, report: Reporter = silent) -> Result:
     """Fit a checked problem. Warnings stay in the result; nothing is printed or raised."""
     check_totals_by(problem)
-    if not diagnose:
+    if not diagnose and not problem.periods:
         return Result(problem, _estimate(problem, None, report), Findings())
     from groud.diagnostics.run import Diagnostics
 
     report("Checking the counts", 0)
     diagnostics = Diagnostics(problem)
+    problem = diagnostics.with_steps()
     outcome = _estimate(problem, None, report)
     report("Checking the fit", 1)
-    return Result(problem, outcome, diagnostics.findings(outcome))
+    return Result(problem, outcome, diagnostics.findings(outcome) if diagnose else Findings())
 
 
 def refit(result: Result, *, anchors: Any = None, **changes: Any) -> Result:

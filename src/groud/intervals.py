@@ -9,10 +9,16 @@ _FOLDED_TAIL, _MOST_FOLDED, _FEWEST_EXTREMES = 0.2, 8, 100
 
 def equal_tails(draws: Floats, confidence: float) -> tuple[Floats, Floats]:
     """Order statistics of each row, so that the ends are values that were really drawn."""
+    _, lower, upper, _ = order_statistics(draws, confidence)
+    return lower, upper
+
+
+def order_statistics(draws: Floats, confidence: float) -> list[Floats]:
+    """The least of each row, the two ends of its interval, and the greatest."""
     count = draws.shape[-1]
     outside = max(int((count + 1) * (1 - confidence) / 2 + 1e-9) - 1, 0)
     ordered = np.sort(draws, axis=-1)  # NumPy's vectorised sort beats two partitions
-    return ordered[..., outside].astype(float), ordered[..., count - 1 - outside].astype(float)
+    return [ordered[..., at].astype(float) for at in (0, outside, -1 - outside, -1)]
 
 
 def quick_tails(draws: Floats, confidence: float) -> tuple[Floats, Floats]:
@@ -31,7 +37,7 @@ def quick_tails(draws: Floats, confidence: float) -> tuple[Floats, Floats]:
     return least[..., outside].astype(float), greatest[..., -1 - outside].astype(float)
 
 
-def count_interval(draws: Floats, mean: Floats, confidence: float) -> tuple[Floats, Floats]:
-    """Equal tails, stretched to hold the mean: a count that is nearly always 0 has a mean above."""
+def count_interval(draws: Floats, estimate: Floats, confidence: float) -> tuple[Floats, Floats]:
+    """Equal tails, stretched to hold the estimate, which is above a count that is mostly 0."""
     lower, upper = equal_tails(draws, confidence)
-    return np.minimum(lower, mean), np.maximum(upper, mean)
+    return np.minimum(lower, estimate), np.maximum(upper, estimate)

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from groud.arrays import Floats
+from groud.arrays import Bools, Floats, Sparse
 from groud.errors import FitError, Notice, counted
-from groud.intervals import count_interval, equal_tails, quick_tails
+from groud.intervals import equal_tails, order_statistics, quick_tails
 from groud.linalg.threads import in_threads
 from groud.progress import Reporter, silent
+from groud.reconciliation import central_totals, reconciled
 
 if TYPE_CHECKING:
     from groud.inference.posterior import DrawBlock
@@ -20,6 +22,7 @@ LevelSource = Literal[
     "anchors", "rate", "proxy", "covariates", "bounds", "least-correction", "lists", "delay", "none"
 ]
 COEFFICIENT_COLUMNS = ("part", "term", "estimate", "lower", "upper")
+EXACT_RATE = 0.002  # the logs of a rate that the evidence fixes differ by less
 _MANY_ROWS = 10_000
 EFFECT_COLUMNS = ("part", "term", "at", "estimate", "lower", "upper")
 
@@ -106,6 +109,7 @@ class Outcome:
     relative_lower: Floats
     relative_upper: Floats
     filled: Floats  # the report, or its expected value where it is suppressed or missing
+    weight: Floats | None = None  # of each row in a group's rate; None without draws
     # Sums over all rows, which spare the total a pass over the draws: true, weight, weight / rate.
     overall: Floats | None = None
     level_from: LevelSource
@@ -138,47 +142,80 @@ class Outcome:
 
 
 def summarise_draws(
-    posterior: Draws, rows: int, confidence: float, report: Reporter = silent
+    posterior: Draws,
+    rows: int,
+    confidence: float,
+    report: Reporter = silent,
+    *,
+    anchored: Sparse | None = None,
+    uncounted: Bools | None = None,
 ) -> tuple[dict[str, Floats], Floats]:
-    """The columns of the outcome, and the true total in each draw."""
-    counts, rates, relative = np.full((3, 3, rows), np.nan)
+    """The columns of the outcome, and the true total in each draw.
+
+    A row's estimate is its true count at its median rate. The estimates are then reconciled with
+    the total, and with the `anchored` sums, which are sums × rows. `uncounted` marks the rows
+    without a report, whose expected report is skewed too.
+    """
+    ends, rates, relative = np.full((4, rows), np.nan), *np.full((2, 3, rows), np.nan)
+    mean, central, weight, sd = np.full((4, rows), np.nan)
     typical = posterior.typical_log_rate()
     overall, done = np.zeros((3, len(typical))), 0
+    by_row = sparse.csr_array((rows, 0)) if anchored is None else anchored.T.tocsr()
+    sums = np.zeros((by_row.shape[1], len(typical)))
     rate_tails = quick_tails if rows > _MANY_ROWS else equal_tails
 
-    def summarise(block: "DrawBlock") -> tuple[int, Floats | float]:
+    def summarise(block: "DrawBlock") -> tuple["DrawBlock", Floats | float]:
+        at, log_rate = block.rows, block.median_log_rate
+        if log_rate is None:
+            log_rate = block.log_rate.mean(axis=1, dtype=float)
         centred = block.log_rate - np.float32(typical)
-        relative[1:, block.rows] = np.exp(rate_tails(centred, confidence))
+        relative[:, at] = np.exp([log_rate - typical.mean(), *rate_tails(centred, confidence)])
         if block.true is None or block.mean_true is None:
-            relative[0, block.rows] = np.exp(centred.mean(axis=1, dtype=float))
-            return len(block.rows), 0.0
+            return block, 0.0
         rate = block.rate
-        # A ratio of expectations, not the mean of the ratios, so that it agrees with the estimate.
         events = block.weight / rate
-        mean_rate = block.weight.sum(axis=1, dtype=float) / events.sum(axis=1, dtype=float)
-        lower, upper = rate_tails(rate, confidence)
-        rates[:, block.rows] = mean_rate, np.minimum(lower, mean_rate), np.maximum(upper, mean_rate)
-        relative[0, block.rows] = mean_rate
-        counts[:, block.rows] = (
-            block.mean_true,
-            *count_interval(block.true, block.mean_true, confidence),
-        )
-        sums = (it.sum(axis=0, dtype=float) for it in (block.true, block.weight, events))
-        return len(block.rows), np.array(np.broadcast_arrays(*sums))
+        rates[:, at] = np.exp(log_rate), *rate_tails(rate, confidence)
+        ends[:, at] = order_statistics(block.true, confidence)
+        mean[at], weight[at] = block.mean_true, block.weight.mean(axis=1, dtype=float)
+        central[at] = mean[at] + weight[at] / rates[0, at] - events.mean(axis=1, dtype=float)
+        sd[at] = block.log_rate.std(axis=1)
+        if uncounted is not None and (blank := uncounted[at]).any():
+            logs, own = np.log(block.weight[blank]), at[blank]
+            weight[own] = np.exp(logs.mean(axis=1))
+            central[own], sd[own] = weight[own] / rates[0, own], np.hypot(sd[own], logs.std(axis=1))
+        totals = (it.sum(axis=0, dtype=float) for it in (block.true, block.weight, events))
+        return block, np.array(np.broadcast_arrays(*totals))
 
-    for size, sums in in_threads(summarise, posterior.blocks()):
-        overall += sums
-        report("Summarising the draws", 0.75 + 0.25 * (done := done + size) / rows)
+    for block, totals in in_threads(summarise, posterior.blocks()):
+        overall += totals
+        if block.true is not None and (own := by_row[block.rows]).nnz:
+            touched = np.unique(own.indices)
+            sums[touched] += own.T.tocsr()[touched] @ block.true
+        report("Summarising the draws", 0.75 + 0.25 * (done := done + len(block.rows)) / rows)
+
+    if not np.isnan(central).any():
+        bounds = np.minimum(ends[0], mean), np.maximum(ends[3], mean)
+        members = sparse.vstack([by_row.T, np.ones((1, rows))], format="csr")
+        sums, events = np.vstack([sums, overall[0]]), weight / rates[0]
+        start, targets = np.clip(central, *bounds), central_totals(sums, members @ mean)
+        if np.ptp(np.log(overall[1] / overall[2])) < EXACT_RATE and not np.any(uncounted):
+            targets[-1] = mean.sum()  # only chance is left, and it is the reports over that rate
+        sd *= events * (ends[0] < ends[3])
+        central = reconciled(start, sd, bounds, members, targets, sums.std(axis=1))
+        rates[0] = np.clip(weight / np.maximum(events + central - start, 1e-300), *rates[1:])
+        relative[0] = rates[0]
     relative[0] /= np.exp(np.log(relative[0]).mean())
     return {
-        "estimate": counts[0],
-        "lower": counts[1],
-        "upper": counts[2],
+        "estimate": central,
+        # A count that is nearly always 0 has an estimate above that.
+        "lower": np.minimum(ends[1], central),
+        "upper": np.maximum(ends[2], central),
         "rate": rates[0],
         "rate_lower": rates[1],
         "rate_upper": rates[2],
         "relative_rate": relative[0],
         "relative_lower": np.minimum(relative[1], relative[0]),
         "relative_upper": np.maximum(relative[2], relative[0]),
+        "weight": weight,
         "overall": overall,
     }, overall[0]

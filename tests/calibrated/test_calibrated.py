@@ -160,13 +160,14 @@ def test_coefficients_cover_the_truth_in_the_users_units():
     reported = rng.binomial(world.areas["truth"], 0.3 * np.exp(0.02 * (tests - 50)))
     areas = world.areas.assign(reported=reported, tests=tests, x1=world.areas["x1"] * 10)
     table = fit(world, areas, reporting="tests", rate=0.3, confidence=0.99).coefficients
-    truth = [np.log(0.3), 0.03, -0.2, 0.1, 0.02]
+    truth = [0, 0.03, -0.2, 0.1, 0.02]
     assert table["term"].tolist() == ["Intercept", "x1", "x2", "x3", "tests"]
     assert ((table["lower"] < truth) & (truth < table["upper"])).all()
-    assert (table.eval("upper - lower") < np.abs(truth))[:-1].all()
-    # The counts show the last one as sharply, but that it is all reporting is only assumed.
-    assert table["estimate"].iloc[-1] == pytest.approx(0.02, rel=0.15)
-    assert fit(world, areas, reporting="tests", rate=0.3).coefficients["lower"].iloc[-1] > 0
+    assert (table.eval("upper - lower") < [0.6, 0.05, 0.4, 0.4, 0.07]).all()
+    # The counts show the last one as sharply, but how much of it is reporting is only assumed.
+    assert table["estimate"].iloc[-1] == pytest.approx(0.02 / 3, rel=0.2)
+    stated = fit(world, areas, reporting="tests", rate=0.3, share=0).coefficients.iloc[-1]
+    assert 0 < stated["lower"] < stated["estimate"] == pytest.approx(0.02, rel=0.15)
 
 
 @pytest.mark.parametrize("reporting", ["x1", "exp(x1 / 10)"])

@@ -35,10 +35,15 @@ def test_a_class_without_a_count_is_named():
     assert grouped.totals()["estimate"].item() == pytest.approx(2860, rel=0.03)
 
 
-def test_an_empty_last_year_is_not_filled_with_missed_cases():
+def test_an_empty_last_year_may_be_lost_or_real_and_leaves_the_others_alone():
     result = fit("doubtful/last_year_zero.csv", time="year", rate=0.6)
     assert "2022" in said(result, "empty-period")
-    assert result.totals("year")["rate"].between(0.5, 0.7).all()
+    years = result.totals("year")
+    assert years["rate"][:-1].between(0.58, 0.62).all()
+    usual, last = years["estimate"].iloc[-2], years.iloc[-1]
+    assert last["lower"] < 0.05 * usual < usual < last["upper"] < 2 * usual
+    real = fit("doubtful/last_year_zero.csv", time="year", rate=0.6, real_steps=True)
+    assert real.totals("year")["upper"].iloc[-1] < 0.01 * usual
 
 
 def test_a_season_is_not_read_as_reporting():
@@ -81,7 +86,7 @@ def test_an_untested_reporting_covariate_is_named():
     options = {"direction": "under", "id": "id", "exposure": "exposure", "graph": world.graph}
     alone = groud.fit(world.areas, world.formula, reporting="x", rate=(0.5, 0.7), **options)
     assert "effect of x " in said(alone, "reporting-assumed")
-    assert "effect of x is all, or nearly all, taken for reporting" in words(alone)
+    assert "About a third of the effect of x on the reports" in words(alone)
     tested = groud.fit(world.areas, world.formula, reporting="x", anchors=world.anchors, **options)
     assert not said(tested, "reporting-assumed")
 

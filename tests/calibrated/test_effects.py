@@ -73,7 +73,9 @@ def test_a_smooth_recovers_its_curve(part):
     distance = np.random.default_rng(3).uniform(0, 100, 300)
     areas = thinned(0.45 * np.exp(curve(distance))).assign(distance=distance)
     options = {"formula": WORLD.formula + " + s(distance)"}
-    result = fit(areas, rate=0.5, **options if part == "count" else {"reporting": "s(distance)"})
+    result = fit(
+        areas, rate=0.5, **options if part == "count" else {"reporting": "s(distance)", "share": 0}
+    )
     found = result.effects
     assert set(found["part"]) == {part}
     truth = curve(found["at"].astype(float)) - curve(distance).mean()
@@ -116,7 +118,7 @@ def test_the_paper_method_refuses_what_it_lacks(options):
         fit(thinned(0.5), method="paper", **options)
 
 
-def test_both_directions_reach_truths_on_either_side_and_are_recommended():
+def test_both_directions_reach_truths_on_either_side_unasked():
     rate = np.exp(0.25 * stats.zscore(WORLD.areas["x"] + WORLD.areas["y"]) - 0.1)
     areas = WORLD.areas.assign(reported=(WORLD.areas["truth"] * rate).round())
     one_way, both = (
@@ -126,6 +128,6 @@ def test_both_directions_reach_truths_on_either_side_and_are_recommended():
     assert "anchor-wrong-side" not in {notice.code for notice in both.warnings}
     assert both.areas.merge(audit(areas, 30)).eval("estimate == true_count").all()
     assert areas["truth"].between(both.areas["lower"], both.areas["upper"]).mean() > 0.9
-    assert error(both) < 0.5 * error(one_way)
+    pd.testing.assert_series_equal(one_way.areas["estimate"], both.areas["estimate"])
     pd.testing.assert_series_equal(both.areas["bias"], both.areas["rate"] - 1, check_names=False)
     assert both.summary().startswith("Under- and over-reporting")

@@ -176,13 +176,15 @@ def test_one_studys_range_for_ten_years_counts_once(column):
     years = world.areas.groupby("period", as_index=False)["truth"].sum()
     stated = ranged(years.assign(rate=0.55, true_count=years["truth"]), column, 0.1)
     options = {"time": "period", "draws": 400}
-    shared, apart = fit(world, stated.assign(study="A"), **options), fit(world, stated, **options)
+    studies = ["A", None, stated["period"].astype(str)]
+    shared, bare, apart = (fit(world, stated.assign(study=it), **options) for it in studies)
     total = shared.totals().iloc[0]
     assert total["upper"] / total["lower"] == pytest.approx(1.1**2, rel=0.01)
     assert width(apart.totals()).item() < 0.5 * width(total)
-    codes = [{notice.code for notice in result.warnings} for result in (shared, apart)]
-    assert "range-repeated" not in codes[0]
-    assert ("range-repeated" in codes[1]) == (column == "rate")
+    codes = [{notice.code for notice in result.notes} for result in (shared, apart, bare)]
+    assert ["range-repeated" in it for it in codes] == [False, False, column == "rate"]
+    if column == "rate":  # the true counts differ from year to year
+        assert width(bare.totals()).item() == pytest.approx(width(total), rel=0.05)
 
 
 def test_one_studys_sample_for_ten_years_counts_once():

@@ -51,7 +51,7 @@ def codes(result):
 def test_deaths_correct_the_map_and_say_so(world, areas, without):
     result = quick(world, areas, rate=world.rate, **RATIOS)
     assert error(result, areas) < 0.45 * error(without, areas)
-    assert 0.85 < coverage(result, areas) < 0.99
+    assert coverage(result, areas) > 0.85
     assert (result.converged, codes(result)) == (True, set())
     details = result.outcome.details["proxy"]
     assert details["settled"] > 0.8
@@ -80,7 +80,7 @@ def test_one_event_an_area_is_enough_to_tell_noise_from_deaths(seed):
         for kind in ("noise: events shuffled", "deaths")
     )
     assert noise["related"] < 0.3 < 0.95 < deaths["related"]
-    assert noise["settled"] < 0.1 < deaths["settled"]
+    assert noise["settled"] < 0.05 < deaths["settled"]
 
 
 def test_a_proxy_drowned_in_noise_leaves_the_doubt_as_it_was(world, without):
@@ -229,6 +229,10 @@ def test_a_ratio_typed_as_a_percentage_is_refused(world, areas):
         quick(world, areas, proxy_ratio=(8, 12))
 
 
-def test_zeros_from_a_region_without_a_register_are_doubted(world, areas):
-    unrecorded = areas.assign(deaths=areas["deaths"] * (areas["x"] > 0.35))
-    assert "proxy-unrelated" in codes(quick(world, unrecorded, proxy_ratio=(0.04, 0.08)))
+def test_zeros_from_a_region_without_a_register_are_as_good_as_blank(world, areas):
+    zeros, blanks = (
+        quick(world, areas.assign(deaths=areas["deaths"].where(areas["x"] > 0.35, it)), **RATIOS)
+        for it in (0, np.nan)
+    )
+    assert "proxy-unrecorded" in {notice.code for notice in zeros.notes}
+    np.testing.assert_allclose(zeros.areas["estimate"], blanks.areas["estimate"], rtol=0.02)

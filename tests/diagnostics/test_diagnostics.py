@@ -102,7 +102,7 @@ def test_a_break_is_placed_and_named(method):
     assert set(breaks["id"]) == set(table.loc[table["region"] == "NE", "id"])
     assert (set(breaks["period"]), set(breaks["group"])) == ({"3"}, {"region NE"})
     assert breaks["factor"][0] == pytest.approx(0.2, rel=0.3)
-    assert "a real change would look the same" in findings.notices[-1].message
+    assert "or a real change" in findings.notices[-1].message
 
 
 def test_a_common_step_or_a_steady_drift_is_no_break():

@@ -98,7 +98,7 @@ def test_late_reports_are_named(run_checks, course):
     check = run_checks(ending(course, ARRIVED))[LATE]
     last = len(course)
     assert any(f"week {last - back} to {last} " in check.detail for back in (2, 3))
-    assert "Do not read a fall there as real" in check.message
+    assert "intervals reach down to a real fall" in check.message
 
 
 @pytest.mark.parametrize("shares", [[0.8], [0.95, 0.85, 0.75]])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from groud.inference.excess_zeros import fit_grid
 from groud.inference.splitting import split
 from groud.model import priors
 from groud.model.evidence.base import Reports
@@ -53,7 +54,8 @@ def test_the_split_agrees_with_rejection_sampling(totals):
     rng, size, medians, steepness = np.random.default_rng(0), 1_000_000, np.array([0.12, 0.05]), 2
     scale = priors.PROXY_OWN_SCALE.quantile(rng.standard_normal(size))
     scale[rng.random(size) < priors.PROXY_CLEAN] = priors.PROXY_CLEAN_SCALE
-    own = rng.exponential(np.outer(scale, [priors.PROXY_OWN[it] for it in ("smooth", "local")]))
+    means = np.outer(scale, [priors.PROXY_OWN[it] for it in ("smooth", "local")])
+    own = rng.exponential(np.hypot(means, [priors.PROXY_OWN_FIELD, 0]))
     seen = steepness * medians * np.exp(priors.PROXY_SEEN_SPREAD * rng.standard_normal((size, 2)))
     near = (np.abs(np.log(np.hypot(own, seen) / totals)) < 0.05).all(axis=1)
     assert near.sum() > 150
@@ -62,3 +64,13 @@ def test_the_split_agrees_with_rejection_sampling(totals):
     found = split(drawn, steepness * medians, 0.3)
     assert found.weight == pytest.approx(fractions.mean(axis=0), abs=0.04)
     assert found.weight_variance == pytest.approx(fractions.var(axis=0), abs=0.015)
+
+
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_the_share_of_excess_zeros_is_found_beside_overdispersion(share):
+    rng = np.random.default_rng(0)
+    due = rng.lognormal(1, 1, 3000)
+    events = rng.poisson(due * rng.gamma(4, 1 / 4, 3000)) * (rng.random(3000) > share)
+    weights, shares, _, ratios = fit_grid(events, due)
+    assert weights @ shares == pytest.approx(share, abs=0.04)
+    assert weights @ ratios == pytest.approx(1, abs=0.05)

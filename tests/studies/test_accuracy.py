@@ -49,6 +49,12 @@ def test_the_league_repeats_the_recorded_audits_and_rivals():
 
 
 @pytest.mark.usefixtures("data_dir")
+def test_with_the_rate_alone_the_estimate_beats_one_multiplier_whatever_the_seed():
+    table = league.rate_alone(["world_death_registration"], league.Plan()).dropna()
+    assert table.eval("estimate < 0.95 and coverage > 0.83 and `moved by the seed` < 0.08").all()
+
+
+@pytest.mark.usefixtures("data_dir")
 def test_leprosy_rates_rank_as_the_published_ones_do():
     table = leprosy.side_by_side()
     assert leprosy.agreement(table)["rank correlation of rates"] >= 0.9

@@ -1,23 +1,26 @@
 """The calibrated method, from a checked problem to an outcome."""
 
-from functools import partial
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from groud.arrays import SIDES
+from groud.arrays import SIDES, Floats
 from groud.calibrated.explanation import explain, level_source
 from groud.calibrated.notices import notices_about
-from groud.calibrated.parameters import coefficients, details, effects, parameter_draws
+from groud.calibrated.parameters import Regressions, details
 from groud.calibrated.proxy import proxy_details
-from groud.calibrated.specification import count_model, gather_anchors, proxy_of, to_statements
+from groud.calibrated.specification import (
+    count_model,
+    gather_anchors,
+    proxy_of,
+    to_statements,
+)
 from groud.errors import FitError
 from groud.inference.counts import CountsFit
 from groud.inference.pools import Pools
 from groud.inference.posterior import Posterior
 from groud.inference.proxy import ProxyFit
 from groud.model.evidence.collection import Collection
-from groud.outcome import Decomposition, Outcome, summarise_draws
+from groud.outcome import Decomposition, Draws, Outcome, summarise_draws
 from groud.prepare.problem import Anchor, Problem
 from groud.progress import Reporter
 
@@ -50,14 +53,19 @@ def weigh_evidence(problem: Problem, pools: Pools, report: Reporter) -> Outcome:
     report("Weighing the evidence", 0.65)
 
     def collected(anchors: list[Anchor]) -> Collection:
-        return Collection(to_statements(anchors, order), counts.reports, SIDES[settings.direction])
+        stated = to_statements(anchors, order)
+        evidence = Collection(stated, counts.reports, SIDES[settings.direction])
+        return Collection(stated, counts.reports, 0) if evidence.two_sided else evidence
 
-    anchors, second = gather_anchors(problem, counts), None
-    if proxy := proxy_of(problem):
+    proxy, second = proxy_of(problem, counts), None
+    anchors = gather_anchors(problem, counts, proxy)
+    if proxy:
         second = ProxyFit(pools, proxy, collected(anchors), settings.share)
-        anchors = gather_anchors(problem, counts, second.totals)  # with its suppressed counts
+        anchors = gather_anchors(
+            problem, counts, proxy, second.totals
+        )  # with its suppressed counts
     posterior = Posterior(pools, collected(anchors), settings.share, order, second)
-    columns, totals = summarise_draws(posterior, len(order), settings.confidence, report)
+    columns, totals = summarise(posterior, posterior, problem, report)
 
     place = np.argsort(order)
     figures = details(posterior, settings.confidence)
@@ -65,17 +73,30 @@ def weigh_evidence(problem: Problem, pools: Pools, report: Reporter) -> Outcome:
         figures["proxy"] = proxy_details(problem, second, totals, columns["estimate"])
     level_from = level_source(problem, counts, columns["estimate"])
     parts = counts.regression_mean, counts.smooth.mean, counts.local.mean
+    regressions = Regressions(problem, posterior)
     return Outcome(
         **columns,
         filled=counts.reports.filled[place],
         level_from=level_from,
         converged=not posterior.unsettled,
-        coefficients=coefficients(problem, posterior),
-        effects=effects(problem, posterior),
+        coefficients=regressions.coefficients(),
+        effects=regressions.effects(),
         decomposition=Decomposition(*(part[place] for part in parts)),
         sources=explain(problem, posterior, level_from, figures, columns["relative_rate"]),
         details=figures,
         notices=tuple(notices_about(problem, posterior, anchors, columns, totals)),
         posterior=posterior,
-        parameters=partial(parameter_draws, problem, posterior),
+        parameters=regressions.parameters,
     )
+
+
+def summarise(
+    draws: Draws, posterior: Posterior, problem: Problem, report: Reporter
+) -> tuple[dict[str, Floats], Floats]:
+    """`draws` are those of `posterior`, or are made from them."""
+    rows, evidence = len(problem.order), posterior.evidence
+    sizes = np.diff(evidence.stated.members.indptr)
+    sums = ((sizes > 1) | (evidence.on_counts & ~evidence.exact)) & (sizes < rows)
+    anchored = evidence.stated.members[sums][:, np.argsort(problem.order)]
+    confidence, uncounted = problem.settings.confidence, np.isnan(problem.low)
+    return summarise_draws(draws, rows, confidence, report, anchored=anchored, uncounted=uncounted)

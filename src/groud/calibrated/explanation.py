@@ -7,11 +7,18 @@ import numpy as np
 import pandas as pd
 
 from groud.arrays import Floats
-from groud.calibrated.notices import FEWEST_TESTING, reporting_terms, testing_anchors
+from groud.calibrated.notices import (
+    FEWEST_TESTING,
+    how_much_is_reporting,
+    reporting_terms,
+    testing_anchors,
+)
 from groud.calibrated.proxy import stated_ratios, what_is_assumed, what_it_taught
+from groud.calibrated.repeats import one_doubt_each
 from groud.errors import counted, name_some
 from groud.inference.counts import CountsFit
 from groud.inference.posterior import Posterior
+from groud.model.priors import DRIFT_PER_YEAR
 from groud.outcome import LevelSource, Sources
 from groud.prepare.problem import Problem
 from groud.settings.model import rate_in_words
@@ -92,7 +99,8 @@ def _from_counts(counts: CountsFit) -> str:
 def _from_evidence(problem: Problem, posterior: Posterior, details: dict[str, Any]) -> str:
     if not problem.anchors:
         return "None on single areas or regions, so every difference in rate rests on assumptions."
-    kinds = Counter(posterior.evidence.each(lambda kind: kind.descriptions)[: len(problem.anchors)])
+    stated = len(one_doubt_each(problem))
+    kinds = Counter(posterior.evidence.each(lambda kind: kind.descriptions)[:stated])
     used = ", ".join(counted(number, kind) for kind, number in sorted(kinds.items()))
     settled = details["uncertainty"]["settled_by_evidence"]
     return (
@@ -143,6 +151,11 @@ def _shares(problem: Problem, details: dict[str, Any]) -> list[str]:
             + "the proxy or " * ("proxy" in details)
             + "anchors in several periods say otherwise."
         )
+        if problem.settings.share != (0, 0):
+            sentences.append(
+                "The intervals allow that reporting drifts steadily, by up to about "
+                f"{1.96 * DRIFT_PER_YEAR:.1%} a year."
+            )
     return sentences
 
 
@@ -152,9 +165,7 @@ def _other_assumptions(
     sentences = []
     if terms := reporting_terms(problem, posterior, in_both=False):
         tested = ", until the anchors say otherwise" * bool(problem.anchors)
-        sentences.append(
-            f"The effect of {name_some(terms)} is all, or nearly all, taken for reporting{tested}."
-        )
+        sentences.append(f"{how_much_is_reporting(problem, terms)}{tested}.")
     if problem.strata:
         columns = " and ".join(stratum.column for stratum in problem.strata)
         sentences.append(
@@ -166,6 +177,15 @@ def _other_assumptions(
             f"As you declared, the step in {name_some(it.label for it in problem.breaks)} is taken "
             "for reporting, and so is most of how those reports move on its worse side."
         )
+    if posterior.counts.model.shortfalls:
+        sentences.append(
+            "A sudden fall in all areas is likelier late or lost reports than real, so an overall "
+            "rate is taken to be that of the other periods."
+        )
+    if problem.suspected_breaks and problem.settings.share is None:
+        sentences.append("A sudden step in some areas is likelier real than a break.")
+    if "beyond the audit" in posterior.conditioned.terms:
+        sentences.append("The anchors cover one part of the map, and tell less about the rest.")
     unseen = np.linalg.norm([sd["estimate"] for sd in details["rate_sds"].values()])
     sentences.append(
         f"Rates may also differ by a factor of about {np.exp(unseen):.2f} in ways that the counts "

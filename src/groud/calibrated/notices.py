@@ -1,11 +1,10 @@
 """What a calibrated fit warns of."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from groud.arrays import Bools, Floats
+from groud.arrays import SIDES, Bools, Floats
 from groud.calibrated.proxy import proxy_notices
 from groud.diagnostics.population import above_population
 from groud.errors import Notice, counted, name_some, note
@@ -77,8 +76,7 @@ def _about_level(problem: Problem, posterior: Posterior, totals: Floats) -> Iter
         yield Notice(
             "level-vague",
             f"The evidence hardly limits the total: its interval spans a factor of over "
-            f"{_VAGUE_FACTOR}. Estimates are means, and then rest on the far tail of an "
-            "assumption. Quote the intervals only, or add evidence.",
+            f"{_VAGUE_FACTOR}. Quote the intervals with the estimates, or add evidence.",
         )
     if posterior.counts.model.covariates.fixes_level:
         yield Notice(
@@ -99,20 +97,20 @@ def _about_anchors(
     if not anchors:
         return
     direction, stated = problem.settings.direction, len(anchors) - 1
-    if wrong := int(posterior.evidence.wrong_side.sum()):
-        remedy = "If more turn up, fit with --direction both."
-        if wrong > stated / 2:
-            remedy = "Check --direction; if reports err both ways, fit with --direction both."
-        elif wrong >= _BOTH_SIDES * stated:
-            remedy = (
-                "That is too many for intervals that cannot reach them: fit with --direction both."
+    evidence, side = posterior.evidence, SIDES[direction]
+    beyond = side * evidence.each(lambda kind: kind.centre) < 0
+    if (wrong := evidence.wrong_side if evidence.side else beyond & ~evidence.is_prior).any():
+        reading = "Each is read as a noisy sign of complete reporting."
+        if not evidence.side:
+            reading = (
+                "So any area may lie on either side of its report, as with --direction both. "
+                "Check --direction, and that the anchors count the same events."
             )
         yield Notice(
             "anchor-wrong-side",
-            f"{wrong:,} of {counted(stated, 'anchor')} gave "
+            f"{wrong.sum():,} of {counted(stated, 'anchor')} gave "
             f"{'fewer' if direction == 'under' else 'more'} true cases than were reported, which "
-            f"{direction}-reporting cannot produce: {labels(posterior.evidence.wrong_side)}. Each "
-            f"is read as a noisy sign of complete reporting. {remedy}",
+            f"{direction}-reporting cannot produce: {labels(wrong)}. {reading}",
         )
     estimate, rate = (columns[name][problem.order] for name in ("estimate", "rate"))
     conflicts = conflicting(posterior.rates, estimate, rate)
@@ -120,9 +118,9 @@ def _about_anchors(
         yield Notice(
             "evidence-conflict",
             f"The evidence contradicts itself: {labels(conflicts)} cannot be squared with the "
-            "other evidence on the same areas. Exact figures win over ranges and finer ones over "
-            "coarser, and the intervals do not show the disagreement. Correct the figure that is "
-            "wrong, or give it a range.",
+            "other evidence on the same areas. Exact figures win over ranges, and finer ones over "
+            "coarser. Where ranges disagree, the intervals were widened to reach them. Correct the "
+            "figure that is wrong, or give it a range.",
         )
     if (far := outlying(posterior.rates) & ~conflicts).any():
         yield Notice(
@@ -131,13 +129,12 @@ def _about_anchors(
             "figure. Each still holds for its own rows, and an audited area like that teaches "
             "the others next to nothing.",
         )
-    if repeated := _repeated_ranges(problem):
-        yield Notice(
+    if repeated := [it.label for it in anchors if it.repeated]:
+        yield note(
             "range-repeated",
-            "The same range is given for the same areas in several periods: "
-            f"{name_some(repeated, 3)}. Each was taken as a separate study, which narrows the "
-            "total. If they come from one study, add a column `study` with the same label for "
-            "them all.",
+            f"The figure of {name_some(repeated, 3)} is given several times, and was taken for one "
+            "study, whose error does not average out. If the studies are separate, give each its "
+            "own label in a column `study`.",
         )
     if others := len(posterior.rates.others.anchors):
         yield note(
@@ -145,21 +142,6 @@ def _about_anchors(
             f"Other areas learn from {stated - others:,} of {stated:,} anchors. "
             "Every anchor still holds for its own rows.",
         )
-
-
-def _repeated_ranges(problem: Problem) -> list[str]:
-    alike = defaultdict(list)
-    for anchor in problem.anchors if problem.periods else ():
-        if anchor.study is None and (anchor.interval or anchor.sampled):
-            areas = np.unique(problem.node[anchor.rows]).tobytes()
-            alike[areas, anchor.value, anchor.interval, anchor.sampled].append(anchor)
-    # Small samples agree by chance.
-    return [
-        anchor.label
-        for same in alike.values()
-        if len(same) > 1 and (same[0].interval or len(same) == len(problem.periods) > 2)
-        for anchor in same
-    ]
 
 
 def testing_anchors(problem: Problem, posterior: Posterior) -> int:
@@ -189,11 +171,17 @@ def _about_reporting(problem: Problem, posterior: Posterior) -> Iterator[Notice]
     if testing < FEWEST_TESTING and (alone := reporting_terms(problem, posterior, in_both=False)):
         yield Notice(
             "reporting-assumed",
-            f"The effect of {name_some(alone)} on the reports is all, or nearly all, taken for "
-            "reporting. That is an assumption, which too few anchors test, and the differences in "
-            "rate rest on it. If it may move the true count too, put it in the formula as well. "
-            "`groud sensitivity` shows what changes without it.",
+            f"{how_much_is_reporting(problem, alone)}. That is an assumption, which too few "
+            "anchors test, and the differences in rate rest on it. `groud sensitivity` shows what "
+            "changes without it.",
         )
+
+
+def how_much_is_reporting(problem: Problem, terms: list[str]) -> str:
+    effect = f"effect of {name_some(terms)} on the reports"
+    if problem.settings.share is None:
+        return f"About a third of the {effect}, with wide doubt, is taken for reporting"
+    return f"Since you set the share, nearly all the {effect} is taken for reporting"
 
 
 def _about_blanks(problem: Problem, posterior: Posterior) -> Iterator[Notice]:
@@ -222,6 +210,6 @@ def _about_blanks(problem: Problem, posterior: Posterior) -> Iterator[Notice]:
     yield Notice(
         "no-count-in-class",
         f"{why}, so the estimates for {name_some(problem.row_names(rows))}, and every total that "
-        "holds them, rest on a vague prior and can be far too high. Merge the class with another, "
-        "write it as (1|column), or leave those rows out.",
+        "holds them, rest on a vague prior, and their intervals are very wide. Merge the class "
+        "with another, write it as (1|column), or leave those rows out.",
     )

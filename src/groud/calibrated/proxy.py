@@ -79,6 +79,15 @@ def proxy_notices(
     if not (fit := posterior.proxy):
         return
     name = problem.settings.proxy
+    assert problem.proxy is not None
+    if len(blanked := problem.order[~fit.proxy.seen & ~np.isnan(problem.proxy[0, problem.order])]):
+        advice = "where chance cannot explain it. Those zeros were taken to mean not recorded."
+        yield Notice(
+            "proxy-unrecorded",
+            f"The proxy {name} is 0 in {name_some(problem.row_names(blanked))}, {advice}",
+            "note",
+            without_counts=f"The proxy {name} is 0 in some places {advice}",
+        )
     if fit.related < 0.5:
         level = " Its ratio still sets the level, so check that too." * bool(fit.proxy.ratio)
         yield Notice(
@@ -90,7 +99,7 @@ def proxy_notices(
         yield Notice(
             "proxy-unrelated",
             f"The proxy {name} varies by a factor of {own:.1f} for reasons of its own, yet its "
-            "total sets the level. If some areas do not record it, leave their cells blank, not 0.",
+            "total sets the level. Check that it counts the same events everywhere.",
         )
     elif problem.anchors and (kept := _kept_by_anchors(posterior, fit)) < _KEPT:
         yield Notice(
@@ -105,8 +114,7 @@ def proxy_notices(
         yield Notice(
             "proxy-conflict",
             f"The proxy {name} disagrees with the other evidence: at {stated_ratios(problem)}, "
-            f"{text}. The interval of the total does not show that disagreement. Check the ratio, "
-            "or leave it out to have it learned.",
+            f"{text}. Check the ratio, or leave it out to have it learned.",
         )
     if len(gross := problem.order[fit.counts.model.gross_rows]):
         advice = (

@@ -7,8 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from groud.arrays import SIDES, Bools, Floats, Ints
+from groud.calibrated.repeats import one_doubt_each
+from groud.diagnostics.series import name_periods
 from groud.errors import InputError, counted
 from groud.inference.counts import CountsFit
+from groud.inference.excess_zeros import without_unrecorded
+from groud.model import priors
 from groud.model.counts import TIME, CountModel
 from groud.model.covariates import Covariates
 from groud.model.effects import Effect, spline
@@ -16,8 +20,8 @@ from groud.model.evidence.base import Statements
 from groud.model.evidence.ranges import Z_95
 from groud.model.icar import Icar
 from groud.model.index import Axis, Index, exchangeable, random_walk
-from groud.model.priors import SHARE_MEAN
 from groud.model.proxy import Proxy
+from groud.prepare.periods import years_spanned
 from groud.prepare.problem import Anchor, Break, Problem
 from groud.settings.model import with_centre
 
@@ -39,6 +43,7 @@ def count_model(problem: Problem) -> CountModel:
     for column, variables in enumerate(reporting.variables):
         related[:, column] = [bool(variables & others) for others in design.variables]
     exposure = np.ones(len(order)) if problem.exposure is None else problem.exposure[order]
+    breaks = [_misreported(problem, it) for it in problem.breaks]
     return CountModel(
         low=problem.low[order],
         high=problem.high[order],
@@ -47,10 +52,34 @@ def count_model(problem: Problem) -> CountModel:
         icar=Icar(problem.graph.adjacency),
         covariates=Covariates(design.matrix[order], reporting.matrix[order], related),
         effects=tuple(_effects(problem)),
-        breaks=tuple(
-            np.sort(np.argsort(order)[_misreported(problem, it)]) for it in problem.breaks
-        ),
+        breaks=tuple(breaks),
+        shortfalls=tuple(_shortfalls(problem, np.concatenate([order[:0], *breaks]))),
+        suspected=tuple(_misreported(problem, it) for it in problem.suspected_breaks),
+        years=_years(problem),
     )
+
+
+def _shortfalls(problem: Problem, declared: Ints) -> list[Ints]:
+    """The rows of each period that falls short, unless a declared break explains them all."""
+    period = problem.period[problem.order]
+    short = [it for it in problem.short_periods if np.delete(period == it, declared).any()]
+    if short and problem.settings.direction == "over":
+        raise InputError(
+            f"The reports for {name_periods(problem, short)} fall far short of the other periods. "
+            "If some have not arrived, over-reporting alone cannot describe them: leave those "
+            "periods out, or pass --direction both. If all are in, pass --real-steps."
+        )
+    return [np.flatnonzero(period == it) for it in short]
+
+
+def _years(problem: Problem) -> Floats | None:
+    times = problem.period_times
+    if len(times) < 2:
+        return None
+    span = years_spanned(problem.periods) or min(times[-1], priors.MOST_UNDATED_YEARS)
+    return np.asarray((times / times[-1] - 0.5) * min(span, priors.MOST_YEARS))[
+        problem.period[problem.order]
+    ]
 
 
 def _check_size(problem: Problem) -> None:
@@ -95,7 +124,7 @@ def _axes(problem: Problem) -> Iterator[Axis]:
 
 
 def _misreported(problem: Problem, declared: Break) -> Ints:
-    """The rows on the side of a break where reporting is worse: before it, if it improved."""
+    """The model's rows on the worse side of a break: before it, if reporting improved."""
     inside = np.isin(np.arange(len(problem.low)), declared.rows)
     after = problem.period >= declared.period
     near = np.abs(problem.period - declared.period + 0.5) < _BREAK_WINDOW
@@ -107,7 +136,7 @@ def _misreported(problem: Problem, declared: Break) -> Ints:
         return float(np.log(late / early))
 
     improved = SIDES[problem.settings.direction] * (change(inside) - change(~inside)) < 0
-    return np.flatnonzero(inside & (after != improved))
+    return np.flatnonzero((inside & (after != improved))[problem.order])
 
 
 def _effects(problem: Problem) -> list[Effect]:
@@ -126,18 +155,20 @@ def _effects(problem: Problem) -> list[Effect]:
     return effects
 
 
-def proxy_of(problem: Problem) -> Proxy | None:
+def proxy_of(problem: Problem, counts: CountsFit) -> Proxy | None:
     if problem.proxy is None or problem.settings.proxy is None:
         return None
     ratios = problem.settings.proxy_ratio, problem.settings.proxy_missed_ratio
     ratio, missed_ratio = (None if it is None else with_centre(it) for it in ratios)
-    return Proxy(
-        problem.proxy[0, problem.order], problem.proxy[1, problem.order], ratio, missed_ratio
-    )
+    low, high = problem.proxy[:, problem.order]
+    return without_unrecorded(Proxy(low, high, ratio, missed_ratio), counts)
 
 
 def gather_anchors(
-    problem: Problem, counts: CountsFit, proxy_totals: Floats | None = None
+    problem: Problem,
+    counts: CountsFit,
+    proxy: Proxy | None = None,
+    proxy_totals: Floats | None = None,
 ) -> list[Anchor]:
     """The user's anchors, the overall rate, a bare formula, a proxy, and then the level's prior.
 
@@ -145,7 +176,7 @@ def gather_anchors(
     """
     place, everything, rate = np.argsort(problem.order), problem.order, problem.settings.rate
     anchors = sorted(
-        problem.anchors,
+        one_doubt_each(problem),
         key=lambda it: (place[it.rows].min(), len(it.rows), it.kind != "true_count", it.value),
     )
     if rate is not None:
@@ -157,7 +188,7 @@ def gather_anchors(
         ]
     if counts.model.covariates.fixes_level:
         anchors.append(_level_of_formula(problem, counts))
-    if (proxy := proxy_of(problem)) and proxy.ratio:
+    if proxy and proxy.ratio:
         side = SIDES[problem.settings.direction]
         value, lower, upper = proxy.overall_rate(proxy_totals, counts.reports, side)
         anchors.append(Anchor(PROXY_LEVEL, everything[proxy.seen], "rate", value, (lower, upper)))
@@ -165,11 +196,15 @@ def gather_anchors(
 
 
 def _parts_of_overall(problem: Problem, counts: CountsFit) -> list[Ints]:
-    """Where mistyped counts dominate, the overall rate would say nothing of the other rows."""
-    gross, filled = counts.model.gross_rows, counts.reports.filled
-    if filled[gross].sum() < _DOMINANT * filled.sum() or not len(gross):
-        return [problem.order]
-    return [problem.order[gross], np.delete(problem.order, gross)]
+    """The overall rate is that of periods whose reports are all in. Where mistyped counts dominate,
+    it would say nothing of the other rows, so they are given it apart.
+    """
+    model, filled = counts.model, counts.reports.filled
+    rows = np.delete(np.arange(len(filled)), np.concatenate([np.zeros(0, int), *model.shortfalls]))
+    gross = np.isin(rows, model.gross_rows)
+    if not gross.any() or filled[rows[gross]].sum() < _DOMINANT * filled[rows].sum():
+        return [problem.order[rows]]
+    return [problem.order[rows[gross]], problem.order[rows[~gross]]]
 
 
 def to_statements(anchors: Sequence[Anchor], order: Ints) -> Statements:
@@ -195,7 +230,7 @@ def to_statements(anchors: Sequence[Anchor], order: Ints) -> Statements:
 def _level_of_formula(problem: Problem, counts: CountsFit) -> Anchor:
     """Without an intercept the formula gives true counts, so what is left over is the log rate."""
     intercept = counts.model.covariates.intercept(counts.fixed)
-    smooth, local = problem.settings.share or (SHARE_MEAN, SHARE_MEAN)
+    smooth, local = problem.settings.share or (priors.SHARE_MEAN, priors.SHARE_MEAN)
     varying = smooth * counts.smooth.mean + local * counts.local.mean
     if TIME in counts.regressions and problem.settings.share:
         varying += smooth * counts.regressions[TIME].mean_by_row()

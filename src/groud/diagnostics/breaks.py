@@ -23,7 +23,7 @@ from groud.diagnostics.contrasts import (
     scores,
 )
 from groud.diagnostics.labels import Labeller, find_groupings
-from groud.prepare.problem import Problem
+from groud.prepare.problem import Break, Problem
 
 _WINDOW = 3  # periods on each side
 _FALSE_ALARMS = 0.01  # per panel
@@ -32,10 +32,11 @@ _LEAST_AT_ONCE = 0.6  # of the step; a steady drift makes a third to a half of i
 _LEAST_AREAS = 5
 _TRIMMINGS = 3
 _MOST_LABELLED = 200
+_MOST_SUSPECTED = 12  # each costs the fit a dense column
 
 
 @dataclass(frozen=True)
-class Break:
+class Step:
     period: int  # the first after the break
     areas: Ints
     step: float  # log of the factor
@@ -90,8 +91,8 @@ def reporting_breaks(
 
 
 def _undeclared(
-    problem: Problem, item: Break, sums: Floats, spread: float, limit: float
-) -> Break | None:
+    problem: Problem, item: Step, sums: Floats, spread: float, limit: float
+) -> Step | None:
     """A break less the areas declared for its period, if those left would be one by themselves."""
     declared = [problem.node[it.rows] for it in problem.breaks if it.period == item.period]
     known = np.isin(item.areas, np.concatenate([item.areas[:0], *declared]))
@@ -122,7 +123,7 @@ def _groups(links: Sparse, members: Bools, seeds: Bools) -> list[Ints]:
     return np.split(areas[order], np.flatnonzero(np.diff(group[order])) + 1)
 
 
-def _confirmed(period: int, areas: Ints, sums: Floats, single: Floats, step: Floats) -> list[Break]:
+def _confirmed(period: int, areas: Ints, sums: Floats, single: Floats, step: Floats) -> list[Step]:
     """Keep the areas that moved most of the way with the group, if it moved at once."""
     for _ in range(_TRIMMINGS):
         whole = contrast(sums[:, areas].sum(axis=1))[0]
@@ -136,10 +137,10 @@ def _confirmed(period: int, areas: Ints, sums: Floats, single: Floats, step: Flo
     if abs(whole) < _LEAST_STEP or at_once / whole < _LEAST_AT_ONCE:
         return []
     clearest_first = areas[np.argsort(-contrast(sums[:, areas])[1], kind="stable")]
-    return [Break(period, clearest_first, float(whole), float(deviance))]
+    return [Step(period, clearest_first, float(whole), float(deviance))]
 
 
-def _strongest(found: list[Break], size: int, periods: int) -> list[Break]:
+def _strongest(found: list[Step], size: int, periods: int) -> list[Step]:
     """One break also shows at the boundaries beside it. Keep the strongest view of each."""
     taken = np.zeros((2, periods, size), dtype=bool)
     kept = []
@@ -152,7 +153,7 @@ def _strongest(found: list[Break], size: int, periods: int) -> list[Break]:
 
 
 def _check(
-    problem: Problem, breaks: dict[int, Break], cells: Floats, greatest: float, p_value: float
+    problem: Problem, breaks: dict[int, Step], cells: Floats, greatest: float, p_value: float
 ) -> Check:
     code, title = "reporting-break", "Breaks in reporting"
     id_column, time_column = problem.keys[:2]
@@ -171,12 +172,18 @@ def _check(
         for (number, item), label in zip(breaks.items(), labels, strict=True)
         for id in ids[item.areas]
     ]
-    message = (
-        "A step in some areas' reports may be a break in reporting, but a real change would look "
-        "the same. Ask whether definitions or systems changed there. If so, declare it with "
-        "the calibrated method's --breaks, which also takes breaks.csv as it is, or add anchors on "
-        "both sides of the step."
+    message = "A step in some areas' reports may be a break in reporting, or a real change. "
+    settings = problem.settings
+    if settings.method != "paper" and settings.share is None and not settings.real_steps:
+        message += "The intervals allow for both. "
+    message += (
+        "Ask whether definitions or systems changed there. If so, declare it with the calibrated "
+        "method's --breaks, which also takes breaks.csv as it is. If not, pass --real-steps."
     )
     table = pd.DataFrame(lines, columns=columns)
+    suspected = tuple(
+        Break(label, np.flatnonzero(np.isin(problem.node, item.areas)), item.period)
+        for item, label in zip([*breaks.values()][:_MOST_SUSPECTED], labels, strict=False)
+    )
     detail = describe_breaks(problem, table)
-    return Check(code, title, greatest, p_value, True, message, detail, table)
+    return Check(code, title, greatest, p_value, True, message, detail, table, breaks=suspected)

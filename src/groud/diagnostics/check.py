@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from groud.errors import Notice
+from groud.prepare.problem import Break
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Check:
     message: str  # tells nothing of any one area's count
     detail: str = ""  # may name areas
     table: pd.DataFrame | None = None  # starts with the ids
+    periods: tuple[int, ...] = ()  # whose reports fall short
+    breaks: tuple[Break, ...] = ()  # the strongest first
 
     def notice(self) -> Notice:
         if not self.detail:

@@ -1,6 +1,7 @@
 """Periods that are blank, or hold a tiny part of what the periods beside them predict."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -8,7 +9,7 @@ from scipy import special
 from groud.arrays import Bools, Floats
 from groud.diagnostics.check import Check
 from groud.diagnostics.contrasts import ordinary_change, scores
-from groud.diagnostics.series import Series, name_periods
+from groud.diagnostics.series import Series, about_shortfall, name_periods
 from groud.prepare.problem import Problem
 
 _FALSE_ALARMS = 0.01  # per panel
@@ -50,9 +51,8 @@ def empty_periods(problem: Problem, series: Series) -> tuple[Check, Bools]:
         if which.any()
     )
     advice = {
-        "A period with next to no reports was more likely left unreported than free of cases, so "
-        "its estimates, its rate and any change to or from it mean little. Leave its rows out, or "
-        "supply its counts.": tiny.any(),
+        "A period with next to no reports was more likely left unreported than free of cases. "
+        + about_shortfall(problem): tiny.any(),
         "A period without counts is estimated from the other periods, so it cannot show a change. "
         "Leave its rows out, or publish it as a projection.": blank.any(),
     }
@@ -60,7 +60,7 @@ def empty_periods(problem: Problem, series: Series) -> tuple[Check, Bools]:
     message = message or "No period is blank, or emptier than chance allows."
     p_value = 0.0 if blank.any() else min(1.0, series.periods * float(special.ndtr(-greatest)))
     check = Check("empty-period", "Empty periods", greatest, p_value, bool(detail), message, detail)
-    return check, tiny | blank
+    return replace(check, periods=tuple(np.flatnonzero(tiny).tolist())), tiny | blank
 
 
 def _troughs(sums: Floats) -> Iterator[tuple[int, int, float, float]]:

@@ -14,7 +14,7 @@ from scipy import special
 from groud.arrays import Bools, Floats
 from groud.diagnostics.baseline import middle
 from groud.diagnostics.check import Check
-from groud.diagnostics.series import Series, name_periods
+from groud.diagnostics.series import Series, about_shortfall, name_periods
 from groud.prepare.problem import Problem
 
 _FALSE_ALARMS = 0.03  # per panel
@@ -61,19 +61,19 @@ def late_reports(problem: Problem, series: Series, empty: Bools) -> Check | None
     # The horizons overlap so much that they count as far fewer tests.
     p_value = min(1.0, least * len(forecasts) ** 0.5)
     message, detail = "The latest periods are not clearly short of what those before predict.", ""
+    short: tuple[int, ...] = ()
     if flagged := p_value < _FALSE_ALARMS:
         shortfalls = max(falls, key=lambda forecast: forecast.evidence).shortfalls
         shortfalls = shortfalls[np.argmax(shortfalls > _LEAST_SHORTFALL / 2) :]
         shares = ", ".join(f"{share:.0%}" for share in np.exp(-shortfalls))
-        names = name_periods(problem, places[-len(shortfalls) :])
+        short = tuple(places[-len(shortfalls) :].tolist())
+        names = name_periods(problem, short)
         detail = f"Reports for {names} are about {shares} of what the periods before predict."
-        message = (
-            "The latest periods may be incomplete, as when reports arrive late. Do not read a "
-            "fall there as real, whatever its interval: leave those periods out until their "
-            "counts have settled, or add anchors for them."
-        )
+        message = "The latest periods may be incomplete, as when reports arrive late. "
+        message += about_shortfall(problem)
     score = abs(float(special.ndtri(np.clip(least, 1e-300, 0.5))))
-    return Check("incomplete-periods", "Latest periods", score, p_value, flagged, message, detail)
+    title = "Latest periods"
+    return Check("incomplete-periods", title, score, p_value, flagged, message, detail, None, short)
 
 
 def _has_fallen(level: Floats, late: int) -> bool:

@@ -1,5 +1,7 @@
 """The checks that follow every fit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -65,6 +67,15 @@ class Diagnostics:
             graph, outlying, *others = checks
             checks = [graph, residual, outlying, *predictive_checks(problem, outcome), *others]
         return [check for check in checks if check is not None]
+
+    def with_steps(self) -> Problem:
+        """The problem, with the sudden steps that the fit must not simply take for real."""
+        checks = [] if self._problem.settings.real_steps else self.checks()
+        return replace(
+            self._problem,
+            short_periods=tuple(sorted(period for it in checks for period in it.periods)),
+            suspected_breaks=tuple(step for it in checks for step in it.breaks),
+        )
 
     def findings(self, outcome: Outcome) -> Findings:
         checks = self.checks(outcome)

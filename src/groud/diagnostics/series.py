@@ -52,3 +52,15 @@ def name_periods(problem: Problem, periods: Iterable[int]) -> str:
         labels = [problem.periods[at] for at in run]
         names += [f"{labels[0]} to {labels[-1]}"] if len(run) > 2 else labels
     return f"{problem.time_column} {name_some(names, 8)}"
+
+
+def about_shortfall(problem: Problem) -> str:
+    """What the fit makes of periods whose reports fall short."""
+    if problem.settings.method == "paper":
+        return "The paper method has no interval to show that doubt: leave those periods out."
+    if problem.settings.real_steps:
+        return "As you stated with --real-steps, the fall is taken as real."
+    return (
+        "Their estimates lean on the other periods, and their intervals reach down to a real "
+        "fall. If you know that all reports are in, pass --real-steps."
+    )

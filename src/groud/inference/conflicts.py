@@ -20,8 +20,8 @@ def conflicting(fit: RatesFit, estimate: Floats, rate: Floats) -> Bools:
     unmet = off > _CONFLICT_SCORE * evidence.own_sd + _CONFLICT_FRACTION
     # One odd area among many is variation, and its row follows it unless another anchor objects.
     ruled_out = (np.diff(members.indptr) > 1) & (_surprise(fit) > _CONFLICT_SCORE)
-    overlapping = members @ (members.T @ (1.0 * ~evidence.is_prior) > 1) > 0
-    return np.asarray((unmet | ruled_out) & overlapping & ~evidence.is_prior & ~evidence.wrong_side)
+    doubted = (unmet | ruled_out | fit.disagreeing) & evidence.overlapping
+    return np.asarray(doubted & ~evidence.is_prior & ~evidence.wrong_side)
 
 
 def outlying(fit: RatesFit) -> Bools:

@@ -30,6 +30,7 @@ class DrawBlock:
     log_rate: Floats  # without a level, up to a constant
     true: Floats | None = None  # the true count; None without a level
     mean_true: Floats | None = None  # by row, with the count noise averaged out where it can be
+    median_log_rate: Floats | None = None  # by row; if None, the mean stands in for it
 
     @property
     def rate(self) -> Floats:
@@ -49,15 +50,8 @@ class Posterior:
         self.pools, self.counts, self.evidence = pools, pools.counts, evidence
         self.proxy = proxy
         self._order, self._link = order, Link(evidence.side)
-        model = RateModel(
-            self.counts.model,
-            pools.pattern,
-            pools.terms,
-            share,
-            evidence.side,
-            evidence.audited,
-            proxy.informed if proxy else None,
-        )
+        informed = proxy.informed if proxy else None
+        model = RateModel(self.counts.model, pools.pattern, pools.terms, share, evidence, informed)
         self.rates = RatesFit(pools, model, evidence)
         self._draws, self.conditioned = self.rates.draws, self.rates.draws.conditioned
         self.terms = self.conditioned.marginal.terms
@@ -73,18 +67,25 @@ class Posterior:
             drawn = map(self._to_deal, self._draws.slices, kept or self._undealt())
             self._dealer.plan(drawn, self.conditioned.study_errors, self.counts.stream("dealing"))
         self._kept = kept and list(self._dealt(kept))
+        self._sample: tuple[Ints, Floats] | None = None
 
     def blocks(self) -> Iterator[DrawBlock]:
         """Cover every row once, with the same values on every call."""
         return iter(self._kept) if self._kept else self._dealt(self._undealt())
 
     def typical_log_rate(self) -> Floats:
-        """In each draw, the mean over the rows; on a large map, over an even sample of them."""
-        rows = len(self._order)
+        """In each draw, the mean over the sampled rows."""
+        return np.asarray(self.sampled_log_rates()[1].mean(axis=0, dtype=float))
+
+    def sampled_log_rates(self) -> tuple[Ints, Floats]:
+        """The model's rows, or on a large map a sample of them, and their log rates."""
+        rows = np.arange(len(self._order))
         if self._kept:
-            return np.asarray(sum(it.log_rate.sum(axis=0, dtype=float) for it in self._kept) / rows)
-        sample = slice(0, rows, max(rows // _TYPICAL_ROWS, 1))
-        return np.asarray(self._log_rate(self._draws.at(sample)[0]).mean(axis=0, dtype=float))
+            return rows, np.vstack([block.log_rate for block in self._kept])
+        if self._sample is None:
+            rows = np.sort(np.random.default_rng(0).permutation(rows)[:_TYPICAL_ROWS])
+            self._sample = rows, self._log_rate(self._draws.predictor_at(rows))
+        return self._sample
 
     def _undealt(self) -> Iterator[DrawBlock]:
         return in_threads(self._block, self._draws.slices)
@@ -134,5 +135,6 @@ class Posterior:
             mean = filled + np.where(mean < 0, mean * filled / np.maximum(drawn, 1e-300), mean)
             audited = ~np.isnan(pinned := self._dealer.pinned[rows])
             mean[audited], true[audited] = pinned[audited], pinned[audited, None]
+        median = self._log_rate(predictor.mean(axis=1, dtype=float))  # the predictor is symmetric
         weight = weights(reports, expected, side)
-        return DrawBlock(self._order[rows], expected, weight, log_rate, true, mean)
+        return DrawBlock(self._order[rows], expected, weight, log_rate, true, mean, median)

@@ -46,9 +46,7 @@ class ProxyFit:
         """`evidence` gives only a rough overall rate, at which the response is taken."""
         counts = self._reports = pools.counts
         self.proxy = proxy
-        model = RateModel(
-            counts.model, pools.pattern, pools.terms, share, evidence.side, evidence.audited
-        )
+        model = RateModel(counts.model, pools.pattern, pools.terms, share, evidence)
         overall = first_linearisation(choose_sites(evidence)[0]).overall_log_rate
         self._scale = model.prior_scale(overall)
         link = Link(0 if overall is None else evidence.side)
@@ -162,6 +160,8 @@ class ProxyFit:
             covariates=covariates,
             effects=tuple(effects),
             breaks=(),
+            shortfalls=(),
+            suspected=(),
             mean_sd=float(np.hypot(priors.PROXY_OWN_SCALE.median, seen)),
         )
         return CountsFit(own, counts.draws, int(counts.stream("proxy").integers(2**62)), silent)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from groud.arrays import Bools, Floats, Ints, batches
+from groud.arrays import Bools, Floats, Ints, Sparse, batches
 from groud.inference.chains import States, laplace_states, prior_states, sample_states
 from groud.inference.conditioning import Conditioned, response
+from groud.inference.disagreement import disagreement
 from groud.inference.marginal import BLUNDER, Linearisation, Marginal
 from groud.inference.pools import Pools
 from groud.inference.predictor import Predictor
@@ -68,6 +69,9 @@ class RateDraws:
             if self.cached:
                 self._cache[rows.start] = found
         return self._shifted(rows, columns, found[0][:, columns]), found[1][:, columns]
+
+    def predictor_at(self, rows: Ints) -> Floats:
+        return self._shifted(rows, slice(None), self.conditioned.predictor.at(rows))
 
     def _unshifted(
         self, rows: slice | Ints, predictor: Predictor, pool: Ints | slice
@@ -203,6 +207,11 @@ class RateDraws:
         met = self._shift_to(sites, targets, np.zeros(len(self.complete)), self._every)
         return np.minimum(sites.members.T @ trust, 1), met
 
+    def widen(self, response: Sparse, sds: Floats) -> None:
+        """Add independent errors, each of which moves the rows of its column of `response`."""
+        normal = even_normals(self.counts.stream("disagreement"), len(sds), len(self._every))
+        self._shifts.append(Shift(response, sparse.eye_array(len(sds)), sds[:, None] * normal))
+
     def linearised(self, sites: Sites) -> Linearisation:
         everything, conditioned = slice(None), self.conditioned
         log_expected = self.counts.log_expected(everything, conditioned.columns)
@@ -229,6 +238,11 @@ class RatesFit:
             self.draws.meet_alone(self.others) if len(self.others) else (0.0 * self.complete, True)
         )
         met &= not self.mode or self.draws.meet_sums(marginal, self.mode, held)
+        self.disagreeing: Bools = np.zeros(len(evidence), bool)
+        if self.mode:
+            self.disagreeing, response, sds = disagreement(self.sites, self.mode)
+            if len(sds):
+                self.draws.widen(response, sds)
         self.unsettled = [
             step
             for step, settled in [

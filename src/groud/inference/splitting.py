@@ -1,7 +1,7 @@
 """Split each part of a proxy's pattern into reporting and the proxy's own variation.
 
 Only the sum of the two variances shows, so what is unknown is the angle between them. The parts
-share one scale of own variation: a proxy that is clean from area to area is likely clean overall.
+share one scale of own variation, and the smooth part has a field of its own besides.
 """
 
 from dataclasses import dataclass
@@ -37,7 +37,9 @@ def split(drawn: dict[str, Floats], medians: Floats, drawn_under: float) -> Spli
     prior = np.append((1 - priors.PROXY_CLEAN) * normalised(-(_SCORES**2) / 2), priors.PROXY_CLEAN)
     # The axes: scales, parts, draws and angles.
     total = np.array([*drawn.values()])[..., None] + 1e-4
-    scale = np.outer(scales, [priors.PROXY_OWN[name] for name in drawn])[..., None, None]
+    scale = np.outer(scales, [priors.PROXY_OWN[name] for name in drawn])
+    field = [priors.PROXY_OWN_FIELD * (name == "smooth") for name in drawn]
+    scale = np.hypot(scale, field)[..., None, None]
     seen = np.log(total * np.cos(_ANGLES) / medians[:, None, None])
     log_density = np.log(np.gradient(_ANGLES) / np.cos(_ANGLES) / scale) - (
         (seen / priors.PROXY_SEEN_SPREAD) ** 2 / 2 + total * np.sin(_ANGLES) / scale

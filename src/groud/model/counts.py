@@ -25,6 +25,7 @@ Role = Literal[
     "interaction",
     "gross",
     "break",
+    "shortfall",
     "count effect",
     "reporting group",
     "reporting smooth",
@@ -58,6 +59,9 @@ class CountModel:
     covariates: Covariates
     effects: tuple[Effect, ...] = ()
     breaks: tuple[Ints, ...] = ()  # for each, the rows on the misreported side of the step
+    shortfalls: tuple[Ints, ...] = ()  # the rows of each period whose reports may not all be in
+    suspected: tuple[Ints, ...] = ()  # like `breaks`; step 2 finds their steps in s and e
+    years: Floats | None = None  # of each row of a panel, from the middle of its span
     mean_sd: float = COUNT_SD.mean  # of the PC prior of every learned standard deviation
 
     @property
@@ -98,6 +102,7 @@ class CountModel:
             self._steps("gross outliers", "gross", [*self.gross_rows[:, None]], STEP_SCALE)
         )
         terms.append(self._steps("breaks", "break", [*self.breaks], STEP_SCALE))
+        terms.append(self._steps("shortfalls", "shortfall", [*self.shortfalls], STEP_SCALE))
         # After a break, reporting need not stay as it was, nor be the same in all its areas.
         times = [axis.level for axis in self.index.axes if axis.name == TIME]
         for name, key in zip(("area", TIME), (self.index.area, *times), strict=False):

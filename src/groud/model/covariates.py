@@ -55,6 +55,8 @@ class Covariates:
         self._constant = np.linalg.lstsq(counts / norms, np.ones(len(counts)))[0] / norms
         self.fixes_level = bool(np.abs(counts @ self._constant - 1).max() > 1e-6)
 
+        self.holds_level: Bools = np.abs(self._constant * norms) > 1e-6  # by column of X
+
         self.design = np.column_stack([np.ones(len(x)), x, z[:, ~self.shared]])
         own_sd = self._z.prior_sd[~self.shared]
         self.prior_sd = np.concatenate([[INTERCEPT_SD], self._x.prior_sd, own_sd])

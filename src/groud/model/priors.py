@@ -10,15 +10,20 @@ from scipy.special import log_ndtr
 
 from groud.arrays import Floats
 
+TAIL_START, TAIL_BEND = 2.0, 3.0
+
 
 @dataclass(frozen=True)
 class Exponential:
     """The PC prior of a standard deviation."""
 
     mean: float
+    tail: float = 0.0  # if above `mean`, how slowly its top seventh falls off
 
     def quantile(self, normal: Floats) -> Floats:
-        return np.asarray(-self.mean * log_ndtr(-normal))
+        plain = -log_ndtr(-normal)
+        beyond = np.logaddexp(0, TAIL_BEND * (plain - TAIL_START)) / TAIL_BEND
+        return np.asarray(self.mean * plain + max(self.tail - self.mean, 0) * beyond)
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,17 @@ Prior = Exponential | LogNormal
 
 @dataclass(frozen=True)
 class Share:
-    """How much of a term of step 1 is reporting. Past `MOST_DOUBTED` it is `beyond`, for sure."""
+    """How much of a term of step 1 is reporting. Past `reach` it is `beyond`, for sure."""
 
     mean: float
     sd: Prior | float
     beyond: float
+    reach: float = 1.0  # of an effect on the log scale: a doubt about more would swamp the rest
+    all_or_none: bool = False  # then `mean` is the chance of all
+
+    @classmethod
+    def either(cls, chance: float, reach: float) -> "Share":
+        return cls(chance, (chance * (1 - chance)) ** 0.5, round(chance), reach, True)
 
 
 # Step 1: the expected reports.
@@ -90,19 +101,31 @@ SMALL_SHARE_MEAN, SMALL_SHARE_SD = 0.2, 0.25
 FAR_OUT = 2.5  # robust standard deviations
 FAR_OUT_SHARE = 0.5
 
-# The shares of the other terms of step 1. A term of `reporting` is taken for reporting, though
-# groups usually differ in their true counts too. The counts cannot split a term that is in both
-# formulas. Seasons and epidemics are real, so a trend that all areas share is taken to be.
+# The shares of the other terms of step 1. What moves reporting, such as poverty or a state, mostly
+# moves the true count too, and the counts cannot split the two. Seasons and epidemics are real, so
+# a trend that all areas share is taken to be.
 SHARES = {
-    "reporting smooth": Share(1.0, LogNormal(0.1, 1.0), 1.0),  # and each of its covariates
-    "reporting group": Share(0.8, 0.6, 1.0),
+    "reporting smooth": Share(1 / 3, 0.45, 1.0),  # and each covariate of `reporting`
+    "reporting group": Share(1 / 3, 0.5, 1.0),
     "effect of both": Share(SHARE_MEAN, SHARE_SD, SHARE_MEAN),  # and each covariate of both
     "count effect": Share(0.0, 0.2, 0.0),
     "trend": Share(0.0, LogNormal(0.05, 1.0), 0.0),
     "gross": Share(0.8, SHARE_SD, 0.8),  # where reports may be false; otherwise none
     "break": Share(1.0, 0.0, 1.0),
+    # On real reports with dates of arrival, three such falls in four were reports still to come.
+    "shortfall": Share.either(0.75, reach=4.0),
 }
-MOST_DOUBTED = 1.0  # of an effect on the log scale: a doubt about more would swamp the mean
+# A step in some areas that nobody declared may as well be an outbreak, or its end. Smoothing blurs
+# its size, by about this fraction.
+SUSPECTED_BREAK, STEP_BLUR = Share.either(0.3, reach=6.0), 0.15
+# A user who fixes `share` has said how the pattern splits, and is believed about `reporting` too.
+SHARES_AS_STATED = {
+    "reporting smooth": Share(1.0, LogNormal(0.1, 1.0), 1.0),
+    "reporting group": Share(0.8, 0.6, 1.0),
+}
+# Reporting may improve or decay steadily, which looks just like a real trend. With this sd of its
+# slope, a 95% interval reaches 2.5% a year. Numbered periods are taken for years, up to a few.
+DRIFT_PER_YEAR, MOST_YEARS, MOST_UNDATED_YEARS = 0.013, 20.0, 5.0
 
 # Variation in the rates that the counts do not show: mean sds, in units of the prior scale.
 RATE_SD = {
@@ -120,6 +143,10 @@ RATE_SD = {
     "interaction": 0.1,
     "noise": 0.08,
 }
+# A truth that is itself a survey has noise that the reports know nothing of, most of all in small
+# areas. Without these tails, which the prior scale does not limit, it would pass for a pattern
+# and be carried into the total.
+RATE_TAIL = {"small areas": 0.15, "local": 0.12}
 # How reporting differs by age, sex or disease has nothing to do with the pattern between areas.
 STRATUM_SD = LogNormal(0.2, 0.6)
 RATE_SD_CORRELATION = 0.4  # of their normal scores: where one term is large, the others may be
@@ -129,6 +156,16 @@ FARTHEST_PREDICTOR = 3.0  # standard deviations; no slope is carried further
 # Audits are seldom random, so the audited areas may all differ a little from the rest. However many
 # there are, that doubt stays in the total.
 SELECTION_SD = Tied(0.1, ("local", "small areas", "unusual areas"))
+# What an audit of one part of the map teaches need not hold in another. There, any of the smooth
+# difference in the reports may be reporting, and the level may differ by part of that pattern's sd.
+REMOTE_SHARE_SD, REMOTE_LEVEL_SD = 0.75, 0.4
+# Nor need it hold for areas larger or smaller than any audited, and a few large ones make much of a
+# total. In prior scales for each factor of e in size, up to the farthest.
+OUTSIZED_SD, FARTHEST_SIZE = 0.35, 2.0
+# Figures are taken to disagree once the fit misses one by this many of its standard deviations.
+DISAGREEMENT = 2.5
+# Where this many anchors, and this share of them, lie clearly on the wrong side, so may any area.
+FEWEST_WRONG_SIDE, WRONG_SIDE_SHARE = 2, 0.1
 # One precise anchor in a hundred is a blunder, or is about an area unlike any other.
 PRECISE_SD = 0.25
 BLUNDER_CHANCE, BLUNDER_SD = 0.01, 2.0
@@ -138,6 +175,9 @@ BLUNDER_CHANCE, BLUNDER_SD = 0.01, 2.0
 # That scale is also the sd of its own slope on the reports' pattern.
 PROXY_OWN = {"smooth": 2.0, "local": 1.0, "covariates": 0.5, "trend": 1.0}
 PROXY_OWN_SCALE, PROXY_CLEAN_SCALE, PROXY_CLEAN = LogNormal(0.12, 0.7), 0.004, 0.25
+# However clean it is from area to area, its recording or its risk may differ by region. This joins
+# the mean of the smooth part's prior, in quadrature.
+PROXY_OWN_FIELD = 0.12
 # The sd of each part of the rates that the reports do not show is log-normal. Its median, in units
 # of the prior scale, is at least this.
 PROXY_SEEN, PROXY_SEEN_SPREAD = 0.25, 0.4
@@ -145,6 +185,8 @@ PROXY_SLOPE_SD = 1.5  # of its whole slope on that pattern: vague, yet no blank 
 PROXY_REAL_SD = 0.3  # of its own slope on the formula's effect, whose covariates may move it too
 # The chance that it follows the cases at all, and the sd of its slopes on them if it does not.
 PROXY_RELATED, PROXY_FLAT_SD = 0.8, 0.15
+# The chance that some of its zeros mean "not recorded", and the share of places that they then are.
+PROXY_HAS_UNRECORDED, PROXY_UNRECORDED = 0.1, Exponential(0.2)
 # The doubt about its whole correction, by whether missed cases have a stated ratio. If they have
 # not, they may yet differ. Anchors can overrule either.
 PROXY_RESPONSE_SD = {True: LogNormal(0.03, 1.1), False: LogNormal(0.15, 0.8)}

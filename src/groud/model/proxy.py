@@ -34,14 +34,20 @@ class Proxy:
     high: Floats
     ratio: Ratio | None
     missed_ratio: Ratio | None
+    # Draws of the reports in places that record the proxy, over those in the rows that have it.
+    recorded: Floats | float = 1.0
 
     @property
     def seen(self) -> Bools:
         return ~np.isnan(self.low)
 
     @property
+    def rough(self) -> Floats:
+        return np.asarray(np.minimum((self.low + self.high) / 2, 2 * self.low + 2))
+
+    @property
     def rough_total(self) -> float:
-        return float(np.nansum(np.minimum((self.low + self.high) / 2, 2 * self.low + 2)))
+        return float(np.nansum(self.rough))
 
     def overall_rate(self, totals: Floats | None, reports: Reports, side: int) -> Floats:
         """The median and 95% range of the rate in its rows, from draws of its total there."""
@@ -54,7 +60,7 @@ class Proxy:
         ratio = _quantile(self.ratio, normals[0])
         of_missed = _quantile(self.missed_ratio, normals[1]) if self.missed_ratio else ratio
         reported = max(reports.filled[self.seen].sum(), 0.5)
-        beyond = events / reported - ratio
+        beyond = events / (reported * np.resize(self.recorded, _DRAWS)) - ratio
         rates = 1 / (1 + beyond / np.where(beyond > 0, of_missed, ratio))
         possible = side * (rates - 1) >= 0
         return np.quantile(

@@ -13,7 +13,7 @@ from groud.model.terms import Copy, Fitted, Independent, Term
 
 
 def uncertain_shares(model: CountModel, pattern: Pattern, side: int, scale: float) -> list[Term]:
-    index, smooth, local = model.index, pattern.smooth, pattern.local
+    index, (smooth, local, steps) = model.index, _without_steps(model, pattern)
     typical = np.median(smooth.mean + local.mean)
     departure = smooth.mean + local.mean - typical
     limit = priors.FAR_OUT * max(_robust_sd(departure), pattern.spread / 2)
@@ -53,20 +53,45 @@ def uncertain_shares(model: CountModel, pattern: Pattern, side: int, scale: floa
         within = (smooth.mean - index.area_means(smooth.mean))[:, None]
         sd = priors.SHARE_SD * fraction
         terms.append(Independent(name="share within", design=within, sd=sd, scales=np.ones(1)))
+    if steps.size:
+        prior, ones = priors.SUSPECTED_BREAK, np.ones(steps.shape[1])
+        blur = Independent(
+            name="blur of steps", design=doubted(steps, prior), sd=priors.STEP_BLUR, scales=ones
+        )
+        either = replace(blur, name="suspected breaks", mean=prior.mean, sd=prior.sd)
+        terms += [blur, replace(either, chance=prior.mean)]
     return terms
+
+
+def _without_steps(model: CountModel, pattern: Pattern) -> tuple[Fitted, Fitted, Floats]:
+    """s and e, held past each suspected break as they were beside it; and the steps, as columns."""
+    area, parts = model.index.area, [pattern.smooth, pattern.local]
+    steps = np.zeros((len(area), len(model.suspected)))
+    for step, rows in zip(steps.T, model.suspected, strict=True):
+        beside = np.isin(area, area[rows])
+        beside[rows] = False
+        known = np.bincount(area, beside)[area[rows]]
+        for at, part in enumerate(parts):
+            usual = np.bincount(area, part.mean * beside)[area[rows]] / np.maximum(known, 1)
+            mean = part.mean.copy()
+            mean[rows] = np.where(known > 0, usual, mean[rows])
+            step += part.mean - mean
+            parts[at] = replace(part, mean=mean)
+    return parts[0], parts[1], steps
+
+
+def share_priors(share: tuple[float, float] | None, side: int) -> dict[str, Share]:
+    """By role. A term without one is all real."""
+    if share is None:
+        return {role: it for role, it in priors.SHARES.items() if role != "gross" or side >= 0}
+    smooth, local = (Share(part, 0.0, part) for part in share)
+    return priors.SHARES | priors.SHARES_AS_STATED | {"trend": smooth, "gross": local}
 
 
 def shares_of_regressions(
     model: CountModel, pattern: Pattern, share: tuple[float, float] | None, side: int
 ) -> list[Term]:
-    terms, by_role = [], dict(priors.SHARES)
-    if share is not None:
-        by_role |= {
-            "trend": Share(share[0], 0.0, share[0]),
-            "gross": Share(share[1], 0.0, share[1]),
-        }
-    elif side < 0:
-        del by_role["gross"]
+    terms, by_role = [], share_priors(share, side)
     for term in model.regressions:
         if term.role in by_role:
             terms += _copied(term.name, [pattern.regressions[term.name]], by_role[term.role])
@@ -75,8 +100,8 @@ def shares_of_regressions(
     means = covariates.reporting_effects(fitted.mean[:, None])[:, 0]
     deviations = covariates.reporting_effects(fitted.deviations)
     for name, chosen, prior in [
-        ("reporting", ~covariates.shared, priors.SHARES["reporting smooth"]),
-        ("both", covariates.shared, priors.SHARES["effect of both"]),
+        ("reporting", ~covariates.shared, by_role["reporting smooth"]),
+        ("both", covariates.shared, by_role["effect of both"]),
     ]:
         parts = [
             Fitted(covariates.reporting[:, [at]], means[[at]], deviations[[at]])
@@ -94,7 +119,7 @@ def pattern_shares(parts: list[Fitted], mean: Floats | float, sd: float) -> Term
 
 def _copied(name: str, parts: list[Fitted], share: Share) -> list[Term]:
     means, ones = np.column_stack([part.mean_by_row() for part in parts]), np.ones(len(parts))
-    design, beyond = doubted(means), means - doubted(means)
+    design, beyond = doubted(means, share), means - doubted(means, share)
     shares = Copy(
         name=f"share of {name}",
         parts=tuple(parts),
@@ -102,6 +127,7 @@ def _copied(name: str, parts: list[Fitted], share: Share) -> list[Term]:
         mean=share.mean,
         sd=share.sd,
         covariance=np.diag(ones),
+        chance=share.mean if share.all_or_none else None,
     )
     rest = Independent(
         name=f"rest of {name}", design=beyond, mean=share.beyond, sd=0.0, scales=ones
@@ -109,8 +135,8 @@ def _copied(name: str, parts: list[Fitted], share: Share) -> list[Term]:
     return [shares, rest] if share.beyond and beyond.any() else [shares]
 
 
-def doubted(effect: Floats) -> Floats:
-    return np.clip(effect, -priors.MOST_DOUBTED, priors.MOST_DOUBTED)
+def doubted(effect: Floats, share: Share) -> Floats:
+    return np.clip(effect, -share.reach, share.reach)
 
 
 def _robust_sd(values: Floats) -> float:

@@ -56,12 +56,20 @@ def _heavy_quantiles() -> Floats:
     return np.interp(LEVELS, below, points).astype(np.float32)
 
 
+def _two_valued(chance: float, rng: np.random.Generator, units: int, count: int) -> Floats:
+    """Standardised Bernoulli draws, with each value as often as its chance says."""
+    turns = rng.permuted(np.tile(np.arange(count), (units, 1)), axis=1)
+    greater = turns + rng.random((units, 1)) < chance * count
+    return np.asarray((greater - chance) / np.sqrt(chance * (1 - chance)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Term:
     name: str
     design: Design = None
     sd: Prior | Tied | float = 1.0  # learned, or fixed
     mean: Floats | float = 0.0  # of each unit
+    chance: float | None = None  # of the greater value, where a unit has only two
 
     @property
     def units(self) -> int:
@@ -91,6 +99,8 @@ class Independent(Term):
         return sparse.diags_array(self.scales**2) @ vectors
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        if self.chance is not None:
+            return self.scales[:, None] * _two_valued(self.chance, rng, self.units, count)
         draws = empty_pool(self.units, count)
         scales = self.scales[:, None].astype(np.float32)
 
@@ -180,6 +190,8 @@ class Copy(Term):
         return np.asarray(self.covariance @ vectors)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        if self.chance is not None:
+            return _two_valued(self.chance, rng, self.units, count)
         return np.asarray(
             np.linalg.cholesky(self.covariance) @ rng.standard_normal((self.units, count))
         )

@@ -15,6 +15,7 @@ from groud.model.terms import Field, Independent, Term
 _MOST_LANDMARKS, _FEWEST_LANDMARKS = 256, 32
 _LANDMARK_VALUES = 2_000_000  # rows × landmarks
 _SIZE_TERMS = 8
+_WITHOUT_UNSEEN = ("covariates", "gross", "break", "shortfall")
 
 
 def unseen_terms(model: CountModel, pattern: Pattern) -> list[Term]:
@@ -25,7 +26,7 @@ def unseen_terms(model: CountModel, pattern: Pattern) -> list[Term]:
     index, covariates = model.index, model.covariates
 
     def sd(kind: str) -> priors.Exponential:
-        return priors.Exponential(priors.RATE_SD[kind])
+        return priors.Exponential(priors.RATE_SD[kind], priors.RATE_TAIL.get(kind, 0.0))
 
     def slopes(name: str, columns: Floats) -> Term:
         scales = np.full(columns.shape[1], max(columns.shape[1], 1) ** -0.5)
@@ -70,7 +71,7 @@ def unseen_terms(model: CountModel, pattern: Pattern) -> list[Term]:
     for term in model.regressions:
         if term.role == "stratum":
             terms.append(replace(term, sd=priors.STRATUM_SD))
-        elif term.role not in ("covariates", "gross", "break"):
+        elif term.role not in _WITHOUT_UNSEEN:
             terms.append(
                 replace(term, sd=sd(term.role if term.role in priors.RATE_SD else "effect"))
             )
@@ -92,7 +93,7 @@ def scaled(term: Term, factor: float) -> Term:
     """Those with a PC prior are in units of the prior scale."""
     if not isinstance(term.sd, priors.Exponential):
         return term
-    return replace(term, sd=priors.Exponential(factor * term.sd.mean))
+    return replace(term, sd=replace(term.sd, mean=factor * term.sd.mean))
 
 
 def _standardised(values: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from groud.arrays import Ints
-from groud.calibrated.adapter import weigh_evidence
+from groud.calibrated.adapter import summarise, weigh_evidence
 from groud.calibrated.specification import count_model
 from groud.inference.delays.describe import describe
 from groud.inference.delays.draws import Eventual
@@ -70,7 +70,7 @@ def _add_unreported(
     found = weigh_evidence(final, Pools(counts), report)
     assert isinstance(found.posterior, Posterior)
     both = WithUnreported(found.posterior, counts)
-    columns, _ = summarise_draws(both, len(order), settings.confidence, report)
+    columns, _ = summarise(both, found.posterior, final, report)
     return replace(
         found,
         **columns,  # type: ignore[arg-type]

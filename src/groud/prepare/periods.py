@@ -166,6 +166,13 @@ def find_periods(
     return np.asarray(best[0][codes])
 
 
+def years_spanned(periods: Sequence[str]) -> float | None:
+    """From the first of these labels to the last; None unless they are of the calendar."""
+    spans = read_spans(list(periods), Reading(pairs=_kind_of_pairs(list(periods))))
+    days = [span.first for span in spans if span and span.first]
+    return (days[-1] - days[0]).days / 365.25 if len(days) > 1 else None
+
+
 def _keys(known: list[Span | None]) -> dict[object, int]:
     """Each period by its kind and position, and by those of its other names."""
     keys: dict[object, int] = {}

@@ -51,6 +51,7 @@ class Anchor:
     study: str | None = None  # anchors of one study share their error
     shared: tuple[float, float] | None = None  # the part of `interval` that they share, if not all
     line: int = 0  # in its table
+    repeated: bool = False  # whether its figure was quoted several times without a study
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,9 @@ class Problem:
     dropped: Dropped = field(default_factory=Dropped)
     strata: tuple[Stratum, ...] = ()
     breaks: tuple[Break, ...] = ()
+    # What the diagnostics found: periods whose reports may not all be in, and undeclared breaks.
+    short_periods: tuple[int, ...] = ()
+    suspected_breaks: tuple[Break, ...] = ()
     proxy: Floats | None = None  # its `low` and `high`, stacked
 
     @property

@@ -111,7 +111,7 @@ def change_table(publication: Publication, by: str) -> Table:
 
 def coefficients_table(publication: Publication) -> Table:
     frame = publication.coefficients.head(MOST_ROWS)
-    parts = {"count": "Count", "reporting": "Share reported"}
+    parts = {"count": "True count", "reporting": "Share reported"}
     columns = [
         Column("Term", [str(term) for term in frame["term"]], numeric=False),
         Column("Acts on", [parts.get(part, part) for part in frame["part"]], numeric=False),

@@ -12,7 +12,7 @@ import pandas as pd
 
 from groud.arrays import Bools, Floats
 from groud.intervals import count_interval, equal_tails
-from groud.outcome import Outcome
+from groud.outcome import EXACT_RATE, Outcome
 from groud.prepare.problem import Problem
 from groud.results.groups import Groups
 from groud.results.heads import Measure
@@ -125,7 +125,7 @@ class Tallies:
         estimate: Floats = self._estimate(tally, name)
         if (drawn := tally.draws.get(name)) is None:
             return estimate, estimate * np.nan, estimate * np.nan
-        # A total that the evidence fixes is that number, not a sum of rounded means.
+        # A total that the evidence fixes is that number, not a sum of rounded estimates.
         estimate = np.where(
             (np.ptp(drawn, axis=1) == 0) & ~np.isnan(estimate), drawn[:, 0], estimate
         )
@@ -140,7 +140,10 @@ class Tallies:
             reports, events = tally.draws["reports"], tally.draws["events"]
             events = np.where(events > 0, events, np.nan)
             rate_lower, rate_upper = equal_tails(reports / events, self._confidence)
-            rate = reports.sum(axis=1) / events.sum(axis=1)
+            assert found.weight is not None
+            rate = groups.sum(found.weight) / groups.sum(found.weight / found.rate)
+            stated = np.log(rate_upper / rate_lower) < EXACT_RATE
+            rate = np.where(stated, reports.sum(axis=1) / events.sum(axis=1), rate)
         if found.level_from == "none":
             expected = found.decomposition.expected
             relative = groups.sum(expected) / groups.sum(expected / found.relative_rate)

@@ -14,6 +14,7 @@ from groud.settings.option import (
     option,
     pair,
     source,
+    switch,
     text,
     whole,
 )
@@ -125,6 +126,11 @@ class ModelOptions(Options):
     )
     breaks: Any = option(
         None, source, "Table of known breaks in reporting: keys, and the first period after each."
+    )
+    real_steps: bool | None = option(
+        None,
+        switch,
+        "Take sudden steps over time as real. Default: they may be late reports or breaks.",
     )
     reporting: str | None = option(
         None, text, 'Covariates of the reporting rate, such as "log(tests) + (1|state)".'

@@ -59,7 +59,14 @@ class WithUnreported:
         for block in self._posterior.blocks():
             late = self._counts.log_completeness[self._counts.place[block.rows]][:, self._columns]
             so_far = block.expected * np.exp(late)
-            yield replace(block, expected=so_far, weight=so_far, log_rate=block.log_rate + late)
+            median = block.median_log_rate + late.mean(axis=1)
+            yield replace(
+                block,
+                expected=so_far,
+                weight=so_far,
+                log_rate=block.log_rate + late,
+                median_log_rate=median,
+            )
 
     def typical_log_rate(self) -> Floats:
         late = self._counts.log_completeness.mean(axis=0, dtype=float)[self._columns]

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from groud.arrays import Bools, Floats, Ints, Sparse
+from groud.model import priors
 from groud.model.evidence.base import Evidence, Reports, Statements
 from groud.model.evidence.count import TrueCount
 from groud.model.evidence.level import LevelPrior
+from groud.model.evidence.ranges import Z_95
 from groud.model.evidence.rate import Rate
 from groud.model.evidence.sample import Sample
-from groud.model.priors import PRECISE_SD
 
 KINDS: tuple[type[Evidence], ...] = (TrueCount, Rate, Sample, LevelPrior)
 
@@ -60,8 +61,22 @@ class Collection:
     def audited(self) -> Bools:
         """The rows that have a precise anchor of their own."""
         single = np.diff(self.stated.members.indptr) == 1
-        precise = single & (self.own_sd < PRECISE_SD)
+        precise = single & (self.own_sd < priors.PRECISE_SD)
         return np.asarray(self.stated.members.T @ (1.0 * precise) > 0)
+
+    @cached_property
+    def overlapping(self) -> Bools:
+        """The anchors that share a row with another."""
+        members = self.stated.members
+        return np.asarray(members @ (members.T @ (1.0 * ~self.is_prior) > 1) > 0)
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether so many anchors are clearly on the wrong side that the direction is in doubt."""
+        gap = np.abs(self.each(lambda kind: kind.centre))
+        clear = np.count_nonzero(self.wrong_side & (gap > Z_95 * self.stated_sd))
+        least = max(priors.FEWEST_WRONG_SIDE, priors.WRONG_SIDE_SHARE * (~self.is_prior).sum())
+        return bool(clear >= least)
 
     @cached_property
     def pivot(self) -> Floats:

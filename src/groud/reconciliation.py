@@ -1,0 +1,50 @@
+"""Make the rows' central estimates add up to those of their totals.
+
+Means add up, but the mean of a skewed posterior follows its far tail. Medians and geometric means
+do not add up, so they are reconciled by weighted least squares, as hierarchical forecasts are.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from groud.arrays import Floats, Sparse
+
+# A row moves by its standard deviation to this power. A power of 1 would cost least in absolute
+# error. A greater one costs less in relative error, but loads the move on the few largest rows.
+_POWER = 1.5
+_SLACK = 1e-3  # how far a total may give way to others that contradict it
+_MOST_PASSES = 30
+
+
+def central_totals(draws: Floats, means: Floats) -> Floats:
+    """The geometric mean of each row of draws, less the simulation noise that `means` lack."""
+    geometric = np.exp(np.log(draws + 0.5).mean(axis=1))
+    central = (means + 0.5) * geometric / (draws.mean(axis=1) + 0.5) - 0.5
+    return np.where(np.ptp(draws, axis=1) <= 1e-6 * geometric, means, central)
+
+
+def reconciled(
+    central: Floats,
+    sd: Floats,
+    bounds: tuple[Floats, Floats],
+    members: Sparse,
+    targets: Floats,
+    target_sd: Floats,
+) -> Floats:
+    """`members` is totals × rows. Where the targets cannot all be met, the vaguest give way."""
+    values, freedom = central, sd**_POWER
+    for _ in range(_MOST_PASSES):
+        movable = np.flatnonzero((reach := members @ freedom) > 0)
+        if not len(movable):
+            break
+        sums, reach, variance = members[movable], reach[movable], target_sd[movable] ** 2
+        slack = _SLACK * variance / max((variance / reach).max(), 1e-300)
+        gain = sparse.diags_array(freedom) @ sums.T
+        matrix = sparse.csc_matrix(sums @ gain + sparse.diags_array(slack + 1e-10 * reach))
+        moved = values + gain @ splu(matrix).solve(targets[movable] - sums @ values)
+        values = np.clip(moved, *bounds)
+        if (free := values == moved).all():
+            break
+        freedom = freedom * free
+    return values
