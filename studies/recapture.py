@@ -64,10 +64,11 @@ def coverage(options):
     for by in ("generator", "lists", "size", "all"):
         means = table.assign(all="all").astype({"lists": str}).groupby(by, sort=False)
         show(means.mean(numeric_only=True))
-    others = [("independent", 2), *itertools.product(GENERATORS[3:], [8, 10])]
+    others = [*itertools.product(GENERATORS, [2]), *itertools.product(GENERATORS[3:], [8, 10])]
     jobs = [(*it, size, seed) for it in others for size in SIZES for seed in range(options.repeats)]
     table = gather(one_coverage, jobs, options.workers, options.scheduler)
     show(table.groupby("lists").mean(numeric_only=True))
+    show(table[table["lists"] == 2].groupby("generator", sort=False).mean(numeric_only=True))
 
 
 # Which people, the share of those who are not linked, and the one list that is not, if only one.

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import groud
-from studies.recapture_worlds import make_world
+from studies.recapture_worlds import make_world, unlink
 
 
 def width(result):
@@ -22,6 +22,19 @@ def test_a_known_population_is_recovered(world, found):
     assert total["estimate"] * total["rate"] == pytest.approx(total["reported"], rel=0.01)
     assert found.draws.shape == (1000, 25)
     assert (found.draws >= found.areas["reported"].to_numpy()).all()
+
+
+def test_every_table_gives_the_published_estimate(world):
+    people = unlink(world.people, world.lists, world.people["id"] == "A0003")
+    result = groud.recapture(people, world.lists, id="id", missed_factor=2, draws=400)
+    total, lists = result.totals().iloc[0], result.completeness
+    assert total["estimate"] == pytest.approx(result.areas["estimate"].sum())
+    assert total["estimate"] == pytest.approx(np.median(result.draws.sum(axis=1)), rel=0.05)
+    assert [*lists["reported"] / lists["rate"]] == pytest.approx([total["estimate"]] * 3)
+    assert [*result.anchors("a")["true_count"]] == pytest.approx(result.areas["estimate"], abs=0.01)
+    stated = result.sensitivity.set_index("missed_factor").loc[2]
+    assert stated["estimate"] == round(total["estimate"])
+    assert stated.tolist() == pytest.approx(total[stated.index].tolist(), rel=0.02)
 
 
 def test_people_and_patterns_in_any_order_give_one_answer(world, found):
@@ -96,12 +109,13 @@ def test_lists_whose_pairs_differ_leave_more_doubt():
 
 def test_anchors_carry_the_shared_error_into_a_fit():
     world = make_world("referral", 3, 12, 4, 0)
-    stated = {"graph": world.graph, "missed_factor": (0.8, 1.25)}
-    found = groud.recapture(world.people, world.lists, id="id", **stated)
+    found = groud.recapture(world.people, world.lists, id="id", graph=world.graph)
     given = {"id": "id", "graph": world.graph, "exposure": "population"}
     fitted = groud.fit(world.areas, "a ~ 1", direction="under", anchors=found.anchors("a"), **given)
     assert width(fitted) == pytest.approx(width(found), rel=0.2)
-    assert fitted.areas["estimate"].sum() == pytest.approx(found.areas["estimate"].sum(), rel=0.08)
+    # The fit takes an anchor's value for its median.
+    middle = np.median(fitted.draws.sum(axis=1))
+    assert middle == pytest.approx(found.areas["estimate"].sum(), rel=0.03)
     spans = [(it.areas["upper"] - it.areas["lower"]).sum() for it in (fitted, found)]
     assert spans[0] == pytest.approx(spans[1], rel=0.2)
     assert not {"evidence-conflict", "anchor-wrong-side"} & {it.code for it in fitted.warnings}

@@ -105,20 +105,16 @@ def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Es
     local = np.exp(rng.normal(0, priors.LOCAL_DOUBT * doubt, odds.shape))
     odds = odds * local * (common * missed / (shares * local).sum(axis=0))
 
-    # The mean of a population's size is ruled by its far tail. Weighing each draw by the inverse of
-    # its total gives the number seen over the mean rate, which still adds up over areas.
     means = expected_seen * odds
-    weights = 1 / (seen.sum(axis=0) + common * missed)
-    weights /= weights.mean()
     # An area holds fewer people than rows only where the user is told that some are repeats.
     least = rows * ~(lists.linkage.suspect | lists.unlinked.any(axis=1))
     block = DrawBlock(
         rows=lists.problem.order,
         expected=expected,
-        weight=expected_seen * weights,
+        weight=expected_seen,
         log_rate=-np.log1p(odds),
         true=np.maximum(seen + poisson(means, rng), least[:, None]),
-        mean_true=((seen + means) * weights).mean(axis=1),
+        mean_true=np.maximum((seen + means).mean(axis=1), least),
     )
     converged = capture.converged and counts.converged
     return Estimated(model, capture, block, factor, seen.sum(axis=0), missed, common, converged)

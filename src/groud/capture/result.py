@@ -95,7 +95,8 @@ class Recapture(Result):
 
     @cached_property
     def _count_anchors(self) -> pd.DataFrame:
-        values = count_anchors(self._found).iloc[self.problem.node].reset_index(drop=True)
+        values = count_anchors(self._found, self.outcome.estimate[self.problem.order])
+        values = values.iloc[self.problem.node].reset_index(drop=True)
         return self.problem.table[self.problem.keys].join(values).assign(study=self._study)
 
     def _parameters(self) -> list[Parameter]:

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Floats
+from groud.arrays import Bools, Floats
 from groud.capture.adapter import Estimated
 from groud.capture.priors import CATCHABILITIES
 from groud.intervals import count_interval, equal_tails
 from groud.model.evidence.count import HALF
+from groud.reconciliation import central_totals
 
 FACTORS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
 _FEWEST_DRAWS = 20  # for a total under one kind of model
 ANCHOR_CONFIDENCE = 0.95
+_TOTAL = ("estimate", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,16 @@ class Tables:
     estimate: float
 
     def sensitivity(self) -> pd.DataFrame:
-        rows = [self._total(factor * self.found.missed) for factor in FACTORS]
+        rows = [self._total(factor) for factor in FACTORS]
         return pd.DataFrame(rows).assign(missed_factor=FACTORS)[["missed_factor", *rows[0]]]
 
     def catchability(self) -> pd.DataFrame:
-        missed, rows = self.found.missed * self.found.common, []
+        rows = []
         for kind, name in enumerate(CATCHABILITIES):
             chosen = self.found.capture.catchability == kind
-            total = self._total(missed[chosen]) if chosen.sum() >= _FEWEST_DRAWS else {}
+            total = self._total(self.found.common, chosen) if chosen.sum() >= _FEWEST_DRAWS else {}
             rows.append({"catchability": name, "probability": chosen.mean(), **total})
-        return pd.DataFrame(rows, columns=["catchability", "probability", *self._total(missed)])
+        return pd.DataFrame(rows, columns=["catchability", "probability", *_TOTAL])
 
     def pairs(self) -> pd.DataFrame:
         logs, pairs = self.found.capture.log_odds_ratios, self.found.model.pairs
@@ -54,35 +56,42 @@ class Tables:
 
     def completeness(self) -> pd.DataFrame:
         block, sizes = self.found.block, self.found.model.sizes
-        assert block.true is not None and block.mean_true is not None
-        rate = sizes / block.mean_true.sum()
+        assert block.true is not None
+        rate = sizes / self.estimate
         lower, upper = count_interval(
             sizes[:, None] / block.true.sum(axis=0), rate, self.confidence
         )
         columns = {"reported": sizes, "rate": rate, "rate_lower": lower, "rate_upper": upper}
         return pd.DataFrame({"list": self.names, **columns})
 
-    def _total(self, missed: Floats) -> dict[str, float]:
-        """From draws of the expected number missed, averaged as the estimate is."""
-        found, seen = self.found, self.found.seen.mean()
-        drawn = np.random.default_rng(0).poisson(missed).astype(float)
-        middle, whole = (
-            1 / np.mean(1 / (seen + it)) for it in (missed, found.missed * found.common)
-        )
-        ends = count_interval(drawn, middle - seen, self.confidence)
-        shown = (self.estimate - self.reported) / max(whole - seen, 1e-300)
-        values = np.rint(self.reported + shown * np.array([middle - seen, *ends]))
-        return dict(zip(("estimate", "lower", "upper"), values.tolist(), strict=True))
+    def _total(
+        self, factor: Floats | float, draws: Bools | slice = slice(None)
+    ) -> dict[str, float]:
+        """At this `missed_factor` and in these draws, on the scale of the total on show."""
+        found = self.found
+        seen, missed = found.seen[draws], (found.missed * factor)[draws]
+        middle, whole = _central(seen + missed), _central(found.seen + found.missed * found.common)
+        drawn = seen + np.random.default_rng(0).poisson(missed)
+        ends = count_interval(drawn, np.array(middle), self.confidence)
+        # The share of those missed who are in the areas on show. Unlinked rows are not all people.
+        repeats = found.model.seen.sum() - found.seen.mean()
+        shown = (self.estimate - self.reported + repeats) / max(whole - found.seen.mean(), 1e-300)
+        values = np.rint(self.estimate + shown * (np.array([middle, *ends]) - whole))
+        return dict(zip(_TOTAL, values.tolist(), strict=True))
 
 
-def count_anchors(found: Estimated) -> pd.DataFrame:
-    """Each area's true count with its range, and the part of that range which all areas share.
+def _central(totals: Floats) -> float:
+    return float(central_totals(totals[None], totals.mean(keepdims=True))[0])
+
+
+def count_anchors(found: Estimated, value: Floats) -> pd.DataFrame:
+    """Each area's estimate, `value`, with its range and the part of that which all areas share.
 
     That part is the total's range, as the same factor everywhere. If it differed by area, a fit
     would seem to learn the shared error from how alike it makes the areas' rates.
     """
-    true, value = found.block.true, found.block.mean_true
-    assert true is not None and value is not None
+    true = found.block.true
+    assert true is not None
     lower, upper = count_interval(true, value, ANCHOR_CONFIDENCE)
     ends = np.array(count_interval(true.sum(axis=0), value.sum(), ANCHOR_CONFIDENCE))[:, None]
     shared = value + (value + HALF) * (ends - value.sum()) / (value + HALF).sum()

@@ -164,7 +164,7 @@ def methods(publication: Publication, found: Estimated, settings: RecaptureSetti
         f"We estimated the number of people on none of {found.model.lists} linked lists by "
         f"capture–recapture, with groud {publication.versions['groud']}, using {model}.{areas} The "
         f"factor by which the highest-order interaction multiplies the number missed {factor}. "
-        "The estimate is the number seen over the posterior mean of the share seen, and intervals "
+        "The total is the posterior's geometric mean, to which the areas add up. Intervals "
         f"have equal tails, from {settings.draws:,} joint draws."
     )
 
