@@ -157,7 +157,7 @@ def summarise_draws(
     without a report, whose expected report is skewed too.
     """
     ends, rates, relative = np.full((4, rows), np.nan), *np.full((2, 3, rows), np.nan)
-    mean, central, weight, sd = np.full((4, rows), np.nan)
+    mean, central, weight, spread = np.full((4, rows), np.nan)
     typical = posterior.typical_log_rate()
     overall, done = np.zeros((3, len(typical))), 0
     by_row = sparse.csr_array((rows, 0)) if anchored is None else anchored.T.tocsr()
@@ -178,11 +178,14 @@ def summarise_draws(
         ends[:, at] = order_statistics(block.true, confidence)
         mean[at], weight[at] = block.mean_true, block.weight.mean(axis=1, dtype=float)
         central[at] = mean[at] + weight[at] / rates[0, at] - events.mean(axis=1, dtype=float)
-        sd[at] = block.log_rate.std(axis=1)
+        spread[at] = _spread(block.log_rate)
         if uncounted is not None and (blank := uncounted[at]).any():
             logs, own = np.log(block.weight[blank]), at[blank]
             weight[own] = np.exp(logs.mean(axis=1))
-            central[own], sd[own] = weight[own] / rates[0, own], np.hypot(sd[own], logs.std(axis=1))
+            central[own], spread[own] = (
+                weight[own] / rates[0, own],
+                np.hypot(spread[own], _spread(logs)),
+            )
         totals = (it.sum(axis=0, dtype=float) for it in (block.true, block.weight, events))
         return block, np.array(np.broadcast_arrays(*totals))
 
@@ -200,8 +203,8 @@ def summarise_draws(
         start, targets = np.clip(central, *bounds), central_totals(sums, members @ mean)
         if np.ptp(np.log(overall[1] / overall[2])) < EXACT_RATE and not np.any(uncounted):
             targets[-1] = mean.sum()  # only chance is left, and it is the reports over that rate
-        sd *= events * (ends[0] < ends[3])
-        central = reconciled(start, sd, bounds, members, targets, sums.std(axis=1))
+        spread *= events * (ends[0] < ends[3])
+        central = reconciled(start, spread, bounds, members, targets, sums.std(axis=1))
         rates[0] = np.clip(weight / np.maximum(events + central - start, 1e-300), *rates[1:])
         relative[0] = rates[0]
     relative[0] /= np.exp(np.log(relative[0]).mean())
@@ -219,3 +222,9 @@ def summarise_draws(
         "weight": weight,
         "overall": overall,
     }, overall[0]
+
+
+def _spread(draws: Floats) -> Floats:
+    """The mean absolute deviation, which one wild draw hardly moves."""
+    deviations = draws - draws.mean(axis=1, keepdims=True)
+    return np.asarray(np.abs(deviations, out=deviations).mean(axis=1))

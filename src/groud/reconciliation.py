@@ -1,7 +1,7 @@
 """Make the rows' central estimates add up to those of their totals.
 
-Means add up, but the mean of a skewed posterior follows its far tail. Medians and geometric means
-do not add up, so they are reconciled by weighted least squares, as hierarchical forecasts are.
+Means add up, but the mean of a skewed posterior follows its far tail. Medians do not add up,
+so they are reconciled by weighted least squares, as hierarchical forecasts are.
 """
 
 import numpy as np
@@ -10,30 +10,35 @@ from scipy.sparse.linalg import splu
 
 from groud.arrays import Floats, Sparse
 
-# A row moves by its standard deviation to this power. A power of 1 would cost least in absolute
+# A row moves by its spread to this power. A power of 1 would cost least in absolute
 # error. A greater one costs less in relative error, but loads the move on the few largest rows.
 _POWER = 1.5
 _SLACK = 1e-3  # how far a total may give way to others that contradict it
+_OUTER = 0.4
 _MOST_PASSES = 30
 
 
 def central_totals(draws: Floats, means: Floats) -> Floats:
-    """The geometric mean of each row of draws, less the simulation noise that `means` lack."""
-    geometric = np.exp(np.log(draws + 0.5).mean(axis=1))
-    central = (means + 0.5) * geometric / (draws.mean(axis=1) + 0.5) - 0.5
-    return np.where(np.ptp(draws, axis=1) <= 1e-6 * geometric, means, central)
+    """The median of each row of draws, less the simulation noise that `means` lack.
+
+    It is the mean of their middle fifth, which does not jump from one whole number to the next.
+    """
+    ordered, skipped = np.sort(draws, axis=1), int(_OUTER * draws.shape[1])
+    median = ordered[:, skipped : draws.shape[1] - skipped].mean(axis=1)
+    central = (means + 0.5) * (median + 0.5) / (draws.mean(axis=1) + 0.5) - 0.5
+    return np.where(np.ptp(draws, axis=1) <= 1e-6 * median, means, central)
 
 
 def reconciled(
     central: Floats,
-    sd: Floats,
+    spread: Floats,
     bounds: tuple[Floats, Floats],
     members: Sparse,
     targets: Floats,
     target_sd: Floats,
 ) -> Floats:
     """`members` is totals × rows. Where the targets cannot all be met, the vaguest give way."""
-    values, freedom = central, sd**_POWER
+    values, freedom = central, spread**_POWER
     for _ in range(_MOST_PASSES):
         movable = np.flatnonzero((reach := members @ freedom) > 0)
         if not len(movable):

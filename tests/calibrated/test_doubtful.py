@@ -41,7 +41,7 @@ def test_an_empty_last_year_may_be_lost_or_real_and_leaves_the_others_alone():
     years = result.totals("year")
     assert years["rate"][:-1].between(0.58, 0.62).all()
     usual, last = years["estimate"].iloc[-2], years.iloc[-1]
-    assert last["lower"] < 0.05 * usual < usual < last["upper"] < 2 * usual
+    assert last["lower"] < 0.05 * usual < usual < last["upper"] < 3 * usual
     real = fit("doubtful/last_year_zero.csv", time="year", rate=0.6, real_steps=True)
     assert real.totals("year")["upper"].iloc[-1] < 0.01 * usual
 

@@ -54,8 +54,8 @@ def test_a_partly_linked_area_holds_both_readings_until_an_option_settles_it(peo
         ("year == 2023", None, "year=2023", 1.6),
         ("year == 2023", "b", "year=2023", 1.6),
         ("year == 2023 and luck < 0.8", None, "year=2023", 1.6),
-        ("luck < 1", "c", "c", 3.5),
-        ("luck < 0.9", "c", "c", 3.5),
+        ("luck < 1", "c", "c", 4),
+        ("luck < 0.9", "c", "c", 4),
     ],
 )
 def test_an_unlinked_year_or_list_stops_and_the_option_mends_it(people, rows, only, remedy, widest):

@@ -95,7 +95,7 @@ def test_two_lists_allow_for_their_dependence(odds_ratio):
     total = result.totals().iloc[0]
     assert total["lower"] < 7000 + 3000 * odds_ratio < total["upper"] < 3 * total["lower"]
     assert [it.code for it in result.warnings] == ["two-lists"]
-    assert "assumes a factor of 0.50 to 6.00" in " ".join(result.summary().split())
+    assert "assumes a factor of 0.50 to 7.00" in " ".join(result.summary().split())
 
 
 def test_lists_whose_pairs_differ_leave_more_doubt():
@@ -113,9 +113,7 @@ def test_anchors_carry_the_shared_error_into_a_fit():
     given = {"id": "id", "graph": world.graph, "exposure": "population"}
     fitted = groud.fit(world.areas, "a ~ 1", direction="under", anchors=found.anchors("a"), **given)
     assert width(fitted) == pytest.approx(width(found), rel=0.2)
-    # The fit takes an anchor's value for its median.
-    middle = np.median(fitted.draws.sum(axis=1))
-    assert middle == pytest.approx(found.areas["estimate"].sum(), rel=0.03)
+    assert fitted.areas["estimate"].sum() == pytest.approx(found.areas["estimate"].sum(), rel=0.03)
     spans = [(it.areas["upper"] - it.areas["lower"]).sum() for it in (fitted, found)]
     assert spans[0] == pytest.approx(spans[1], rel=0.2)
     assert not {"evidence-conflict", "anchor-wrong-side"} & {it.code for it in fitted.warnings}

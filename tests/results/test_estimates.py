@@ -33,7 +33,7 @@ def test_totals_add_up_and_take_their_intervals_from_joint_draws(result):
         rows = ((table["region"] == group.region) & (table["period"] == group.period)).to_numpy()
         assert group.estimate == pytest.approx(result.areas["estimate"][rows].sum())
         assert (group.lower, group.upper) == tuple(np.sort(draws[:, rows].sum(axis=1))[[19, -20]])
-    np.testing.assert_allclose(draws.mean(axis=0), result.areas["estimate"], rtol=0.03)
+    np.testing.assert_allclose(np.median(draws, axis=0), result.areas["estimate"], rtol=0.08)
 
 
 def test_groups_of_one_row_equal_the_areas(result):

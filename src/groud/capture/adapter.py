@@ -93,15 +93,16 @@ def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Es
     missed = shares.sum(axis=0, dtype=float)
     if settings.missed_factor or model.lists == 2:
         low, high = factor = settings.missed_factor or priors.TWO_LISTS_FACTOR
-        middle = math.sqrt(low * high)
+        middle = math.sqrt(low * high) if settings.missed_factor else 1.0
+        doubt = math.log(high / low) / (2 * Z_95)
     else:
-        middle, high = 1.0, math.exp(Z_95 * _highest_order_sd(model, capture.log_odds_ratios))
+        doubt = _highest_order_sd(model, capture.log_odds_ratios)
+        middle, high = 1.0, math.exp(Z_95 * doubt)
         linked = 1.0 if settings.linked else least_linked(lists.counts - lists.unlinked)
         low, high = factor = linked**priors.MISSED_LINKS_POWER / high, high
     # Evenly spaced quantiles, since this one prior can be most of the interval.
     scores = ndtri((rng.permutation(settings.draws) + 0.5) / settings.draws) / Z_95
     common = middle * np.where(scores < 0, middle / low, high / middle) ** scores
-    doubt = math.log(high / middle) / Z_95
     local = np.exp(rng.normal(0, priors.LOCAL_DOUBT * doubt, odds.shape))
     odds = odds * local * (common * missed / (shares * local).sum(axis=0))
 

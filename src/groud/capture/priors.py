@@ -51,8 +51,9 @@ UNLINKED_SD = 0.2  # how capture of all unlinked records may differ from that of
 
 # The interaction of all lists multiplies the number missed and changes nothing that is seen.
 # For two lists it is their odds ratio, with this 95% range. Unequal catchability and referral both
-# raise it, and most pairs of real lists lie between 1 and 4. Independence stays within one sd.
-TWO_LISTS_FACTOR = (0.5, 6.0)
+# raise it, and most pairs of real lists lie between 1 and 4. Its median stays at independence,
+# so that the estimate is the one that users can check by hand.
+TWO_LISTS_FACTOR = (0.5, 7.0)
 # For more lists its log has this sd, and in quadrature this share of the typical log odds ratio of
 # two lists: where low orders are strong, the highest may be too.
 LEAST_DOUBT, DOUBT_PER_DEPENDENCE = 0.1, 0.25

@@ -71,8 +71,9 @@ def notices(lists: Lists, found: Estimated, settings: RecaptureSettings) -> tupl
     said = []
     if found.model.lists == 2 and not settings.missed_factor:
         message = (
-            "Two lists cannot show how far they find the same people. The estimate and its "
-            "interval assume an odds ratio of {:g} to {:g}, as between other real lists. State "
+            "Two lists cannot show how far they find the same people. The estimate takes them "
+            "to be independent, though real lists mostly overlap more, which puts the truth "
+            "higher. The interval allows an odds ratio of {:g} to {:g}. State "
             "your own with --missed-factor, which is 1 for independent lists, or add a third list."
         ).format(*found.factor)
         said.append(Notice("two-lists", message))
@@ -130,7 +131,7 @@ def headline(publication: Publication, lists: int) -> str:
         return "The totals are withheld, because the counts behind them are small."
     premise = f"Going by how {lists} lists overlap"
     if lists == 2:
-        premise = "Assuming that the two lists depend on each other as real lists tend to"
+        premise = "Assuming that the two lists may depend on each other as real lists do"
     if publication.model["missed_factor"]:
         premise = f"Going by how {lists} lists overlap, and by the factor that was given"
     left = f", leaving out {counted(publication.left_out, 'withheld count')}"

@@ -74,8 +74,9 @@ class RecaptureSettings(Settings):
         None,
         _factor,
         "How many times more people are missed than the overlaps imply: a number, or a 95% range "
-        "as LOW:HIGH. For two lists it is their odds ratio: 1 if they are independent, and 0.5:6 "
-        "by default. For more, the default is a range about 1 that grows with their dependence.",
+        "as LOW:HIGH. For two lists it is their odds ratio: 1 if they are independent, and by "
+        "default 0.5 to 7, with its median at 1. For more, the default is a range about 1 that "
+        "grows with their dependence.",
     )
     unlinked: tuple[str, ...] = option(
         (),
