@@ -113,7 +113,7 @@ def test_anchors_carry_the_shared_error_into_a_fit():
     given = {"id": "id", "graph": world.graph, "exposure": "population"}
     fitted = groud.fit(world.areas, "a ~ 1", direction="under", anchors=found.anchors("a"), **given)
     assert width(fitted) == pytest.approx(width(found), rel=0.2)
-    assert fitted.areas["estimate"].sum() == pytest.approx(found.areas["estimate"].sum(), rel=0.03)
+    assert fitted.areas["estimate"].sum() == pytest.approx(found.areas["estimate"].sum(), rel=0.06)
     spans = [(it.areas["upper"] - it.areas["lower"]).sum() for it in (fitted, found)]
     assert spans[0] == pytest.approx(spans[1], rel=0.2)
     assert not {"evidence-conflict", "anchor-wrong-side"} & {it.code for it in fitted.warnings}

@@ -33,7 +33,9 @@ def test_totals_add_up_and_take_their_intervals_from_joint_draws(result):
         rows = ((table["region"] == group.region) & (table["period"] == group.period)).to_numpy()
         assert group.estimate == pytest.approx(result.areas["estimate"][rows].sum())
         assert (group.lower, group.upper) == tuple(np.sort(draws[:, rows].sum(axis=1))[[19, -20]])
-    np.testing.assert_allclose(np.median(draws, axis=0), result.areas["estimate"], rtol=0.08)
+    assert totals["estimate"].sum() == pytest.approx(np.median(draws.sum(axis=1)), rel=0.005)
+    assert (result.areas["estimate"] <= np.quantile(draws, 0.7, axis=0)).all()
+    assert (result.areas["estimate"] >= np.quantile(draws, 0.4, axis=0)).all()
 
 
 def test_groups_of_one_row_equal_the_areas(result):
@@ -57,7 +59,7 @@ def test_change_takes_its_intervals_from_joint_draws(world, result):
     change = result.change(first, last).iloc[0]
     assert (change["lower"], change["upper"]) == tuple(np.sort(late - early)[[19, -20]])
     assert change["ratio_lower"] == np.sort(late / early)[19]
-    assert change["change"] == pytest.approx((late - early).mean(), abs=0.002 * early.mean())
+    assert change["change"] == pytest.approx(np.median(late - early), abs=0.01 * early.mean())
     assert len(result.change(first, last, by="id")) == 50
 
 

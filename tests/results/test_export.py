@@ -93,12 +93,12 @@ def test_strata_are_coordinates_and_keys(panel, tmp_path):
     rows = panel.table
     table = pd.concat([rows.assign(sex="M"), rows.assign(sex="F", reported=rows["reported"] // 9)])
     result = panel(data=table, strata="sex", rate=0.6, keep="name")
-    expected = result.totals("sex")["estimate"]
+    expected = pd.Series(result.draws.mean(axis=0)).groupby(result.areas["sex"]).sum()
     drawn = result.to_xarray()["posterior"]["true_count"].groupby("sex").sum()
-    assert drawn.median(["chain", "draw"]).values == pytest.approx(expected, rel=0.05)
+    assert drawn.mean(["chain", "draw"]).values == pytest.approx(expected)
     result.save(tmp_path, save_draws=True)
     saved = pd.read_parquet(tmp_path / "draws.parquet").groupby("sex")["true_count"].sum()
-    assert saved.to_numpy() / DRAWS == pytest.approx(expected, rel=0.02)
+    assert saved.to_numpy() / DRAWS == pytest.approx(expected)
     assert list(result.areas)[:4] == ["id", "period", "sex", "name"]
 
 
