@@ -152,10 +152,9 @@ def load_run_of(
     settings = kind.of({**keywords, **changes})
     # A file without a record was written by hand, and repeats no run.
     model = record.get("model_version", 1) if record else MODEL_VERSION
-    calibrated = command == "fit" and "paper" not in (settings.method, keywords.get("method"))
-    if model != MODEL_VERSION and calibrated:
+    if model != MODEL_VERSION and "paper" not in (settings.method, keywords.get("method")):
         message = (
-            f"{path} was run with version {model} of the calibrated model, and this groud has "
+            f"{path} was run with version {model} of the models, and this groud has "
             f"version {MODEL_VERSION}. The numbers will differ. For the earlier ones, install the "
             "release that wrote the file."
         )
