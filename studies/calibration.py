@@ -61,7 +61,7 @@ def draw_anchors(kind, regions, expected, rate, truth, rng):
             Anchor("", rows, "true_count", truth[rows].sum()) for rows in regions[::2]
         ],
         "samples": [
-            Anchor("", rows, "sample", rng.binomial(60, overall(rows)), sampled=60)
+            Anchor("", rows, "sample", rng.binomial(60, overall(rows)), figures={"sampled": 60})
             for rows in regions
         ],
     }

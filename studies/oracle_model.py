@@ -220,7 +220,7 @@ def log_likelihood(same, anchors, reported, expected, weight, log_rate):
     if kind == "rate":
         return range_density(same, 1 / multiplier[:, None], 0)
     if kind == "sample":
-        kept, trials = np.sort([(it.value, it.sampled) for it in same]).T
+        kept, trials = np.sort([(it.value, it.figures["sampled"]) for it in same]).T
         chance = jnp.clip(jnp.minimum(multiplier, 1 / multiplier), 1e-12, 1 - 1e-12)
         return kept * jnp.log(chance) + (trials - kept) * jnp.log1p(-chance)
     if kind == "study":

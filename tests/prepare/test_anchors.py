@@ -6,7 +6,10 @@ from groud import InputError
 
 
 def claims(problem):
-    return [(a.rows.tolist(), a.kind, a.value, a.interval, a.sampled) for a in problem.anchors]
+    return [
+        (a.rows.tolist(), a.kind, a.value, a.interval, a.figures.get("sampled"))
+        for a in problem.anchors
+    ]
 
 
 def test_every_kind_in_one_table(make, panel):
@@ -141,7 +144,7 @@ def test_anchors_follow_rows_that_are_left_out(make, areas, said):
         ("id,true_count,rate\n06,20,0.6\n", "only one of"),
         ("id,sampled,found\n06,20,\n", "needs both"),
         ("id,sampled,found\n06,5,20\n", "cannot exceed"),
-        ("id,rate,lower,upper\n06,,0.4,0.6\n", "need a true_count or a rate"),
+        ("id,rate,lower,upper\n06,,0.4,0.6\n", "need a true_count or rate"),
         ("id,rate,lower,upper\n06,60%,50,70\n", "same units"),
     ],
 )

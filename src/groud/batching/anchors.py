@@ -13,7 +13,7 @@ from groud.io.cells import is_blank, matches
 from groud.io.numbers import MISSING
 from groud.io.table import Table
 from groud.model.evidence.ranges import Z_95
-from groud.prepare.anchor_values import TRUE_COUNT, VALUE_COLUMNS, read_claims
+from groud.prepare.anchor_values import VALUE_COLUMNS, read_claims
 from groud.prepare.anchors import Rows, anchor_members, key_columns
 from groud.prepare.inputs import Inputs
 from groud.prepare.log import Log
@@ -64,10 +64,9 @@ def anchors_by_group(
 
 def widened(problem: Problem, spanning: frozenset[int]) -> Problem:
     """A figure for several groups together tells each one's rate only roughly, however exact."""
-    samples = [
-        (it.value, it.sampled) for it in problem.anchors if it.line in spanning and it.sampled
-    ]
-    found, sampled = np.reshape(samples, (-1, 2)).sum(axis=0) + 0.5
+    samples = [it for it in problem.anchors if it.line in spanning and it.kind == "sample"]
+    found = sum(it.value for it in samples) + 0.5
+    sampled = sum(it.figures["sampled"] for it in samples) + 0.5
     both_ways = problem.settings.direction == "both"
     anchors = (
         _widened(_as_rate(it, found / sampled), both_ways) if it.line in spanning else it
@@ -78,13 +77,14 @@ def widened(problem: Problem, spanning: frozenset[int]) -> Problem:
 
 def _as_rate(anchor: Anchor, pooled: float) -> Anchor:
     """Only a range can share an error. A sample's is binomial, at the rate of all samples."""
-    if not anchor.sampled:
+    if anchor.kind != "sample":
         return anchor
-    rate, kept = (anchor.value + 0.5) / (anchor.sampled + 0.5), min(pooled, 1 / pooled)
-    trials = max(anchor.value, anchor.sampled)
+    sampled = anchor.figures["sampled"]
+    rate, kept = (anchor.value + 0.5) / (sampled + 0.5), min(pooled, 1 / pooled)
+    trials = max(anchor.value, sampled)
     reach = float(np.exp(Z_95 * np.sqrt((1 - kept + 1 / trials) / (kept * trials))))
     ends = rate / reach, rate * reach
-    return replace(anchor, kind="rate", value=rate, interval=ends, sampled=None)
+    return replace(anchor, kind="rate", value=rate, interval=ends, figures={})
 
 
 def _widened(anchor: Anchor, both_ways: bool) -> Anchor:
@@ -142,7 +142,7 @@ def _groups_covered(
 def _check_spanning(anchors: Table, by: str, settings: Settings, log: Log) -> None:
     if not len(anchors):
         return
-    counts = read_claims(anchors, settings.direction, Log()).kind == TRUE_COUNT
+    counts = read_claims(anchors, settings.direction, Log()).on_counts
     if counts.any():
         raise InputError(
             f"A true_count cannot be shared between separate fits, but some cover several groups "

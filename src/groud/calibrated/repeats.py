@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from groud.model.evidence.collection import KINDS
 from groud.prepare.problem import Anchor, Problem
 
 _SHARED = 0.9  # of a range that several places have in common; they need not have the same rate
@@ -14,8 +15,8 @@ def one_doubt_each(problem: Problem) -> list[Anchor]:
     """The user's anchors. Taken as separate studies, a repeated range's error would average out."""
     kept, alike = [], defaultdict(list)
     for anchor in problem.anchors:
-        if anchor.study is None and (anchor.interval or anchor.sampled):
-            alike[anchor.kind, anchor.value, anchor.interval, anchor.sampled].append(anchor)
+        if anchor.study is None and anchor.has_error:
+            alike[anchor.claim].append(anchor)
         else:
             kept.append(anchor)
     for figure, same in alike.items():
@@ -26,7 +27,7 @@ def one_doubt_each(problem: Problem) -> list[Anchor]:
 
 def _over_all_periods(problem: Problem, same: list[Anchor]) -> list[Anchor]:
     """One rate for the same areas in several periods is their overall rate, which may yet drift."""
-    if same[0].kind == "true_count" or len(same) == 1:
+    if KINDS[same[0].kind].on_counts or len(same) == 1:
         return same
     by_place = defaultdict(list)
     for anchor in same:

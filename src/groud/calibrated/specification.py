@@ -17,6 +17,7 @@ from groud.model.counts import TIME, CountModel
 from groud.model.covariates import Covariates
 from groud.model.effects import Effect, spline
 from groud.model.evidence.base import Statements
+from groud.model.evidence.collection import OTHER_COLUMNS
 from groud.model.evidence.ranges import Z_95
 from groud.model.icar import Icar
 from groud.model.index import Axis, Index, exchangeable, random_walk
@@ -184,7 +185,7 @@ def gather_anchors(
         value, parts = with_centre(rate)[1], _parts_of_overall(problem, counts)
         study = "\0overall" if len(parts) > 1 else None
         anchors += [
-            Anchor("the overall rate", rows, "rate", value, ends, None, study) for rows in parts
+            Anchor("the overall rate", rows, "rate", value, ends, study=study) for rows in parts
         ]
     if counts.model.covariates.fixes_level:
         anchors.append(_level_of_formula(problem, counts))
@@ -221,7 +222,10 @@ def to_statements(anchors: Sequence[Anchor], order: Ints) -> Statements:
         value=np.array([anchor.value for anchor in anchors], float),
         lower=intervals[:, 0],
         upper=intervals[:, 1],
-        sampled=np.array([anchor.sampled for anchor in anchors], float),
+        figures={
+            name: np.array([it.figures.get(name) for it in anchors], float)
+            for name in OTHER_COLUMNS
+        },
         study=studies[1:] - 1,
         shared=np.array([it.shared or (np.nan, np.nan) for it in anchors], float).reshape(-1, 2),
     )

@@ -1,12 +1,12 @@
 """The paper method's level from outside evidence: one shift of u and v."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from groud.arrays import Floats, Ints
 from groud.errors import Notice, counted, name_some, note
+from groud.model.evidence.collection import KINDS
 from groud.outcome import LevelSource
 from groud.paper import notices
 from groud.paper.model import Solution, log_counts, size_of_bias, true_counts
@@ -41,14 +41,6 @@ class Level:
     notices: list[Notice]
 
 
-class _Claim(NamedTuple):
-    """The true total of some rows is `fixed` plus `multiplier` times their reports."""
-
-    rows: Ints
-    fixed: float
-    multiplier: float
-
-
 def set_level(problem: Problem, solution: Solution, counts: Floats) -> Level:
     """Shift until the anchored rows' estimates add up to what the evidence says.
 
@@ -63,13 +55,14 @@ def set_level(problem: Problem, solution: Solution, counts: Floats) -> Level:
     found = _about_wrong_sides(problem, shifter.reports) + _about_unused_evidence(problem)
     source: LevelSource = "anchors" if rate is None else "rate"
     if rate is None:
-        claims = [_claim(anchor) for anchor in anchors]
+        rows = np.concatenate([anchor.rows for anchor in anchors])
+        wanted = sum(_implied(anchor, shifter.reports) for anchor in anchors)
         what = f"the total of {counted(len(anchors), 'anchor')}"
     else:
         middle = middle_rate(rate)
-        claims = [_Claim(np.arange(len(counts)), 0.0, 1 / middle)]
+        rows, wanted = np.arange(len(counts)), 1 / middle * shifter.reports.sum()
         what = f"the given rate of {middle:.3g}"
-    shift, met = shifter.meet(claims)
+    shift, met = shifter.calibrate(rows, wanted)
     u, v = shifter.shifted(shift)
     if not met:
         message = (
@@ -111,12 +104,10 @@ class _Shifter:
         # At a lower bound of 0 the estimate stops with the rate.
         return bool(np.mean(beyond & ((self._w + more > 0) | (self._low > 0))) > 0.1)
 
-    def meet(self, claims: list[_Claim]) -> tuple[float, bool]:
-        """The shift, and whether the claims could be met."""
+    def calibrate(self, rows: Ints, wanted: float) -> tuple[float, bool]:
+        """The shift at which the estimates of `rows` add up to `wanted`, and whether any does."""
         from scipy.optimize import brentq
 
-        rows = np.concatenate([claim.rows for claim in claims])
-        wanted = sum(c.fixed + c.multiplier * self.reports[c.rows].sum() for c in claims)
         a, z, counts = self._a[rows], self._z[rows], self._counts[rows]
 
         def excess(more: float) -> float:
@@ -133,21 +124,18 @@ class _Shifter:
         return self._sign * float(brentq(excess, none, utmost, xtol=1e-13)), True
 
 
-def _claim(anchor: Anchor) -> _Claim:
-    if anchor.kind == "true_count":
-        return _Claim(anchor.rows, anchor.value, 0.0)
-    if anchor.kind == "rate":
-        return _Claim(anchor.rows, 0.0, 1 / anchor.value)
-    # Finding none counts as finding half of one, as with a zero count.
-    return _Claim(anchor.rows, 0.0, (anchor.sampled or 1.0) / (anchor.value or 0.5))
+def _implied(anchor: Anchor, reports: Floats) -> float:
+    return float(
+        KINDS[anchor.kind].implies(anchor.value, anchor.figures, reports[anchor.rows].sum())
+    )
 
 
 def _about_wrong_sides(problem: Problem, reports: Floats) -> list[Notice]:
     sign = 1 if problem.settings.direction == "under" else -1
     wrong = []
     for anchor in problem.anchors:
-        claim, reported = _claim(anchor), reports[anchor.rows].sum()
-        if sign * (claim.fixed + (claim.multiplier - 1) * reported) < -1e-9 * reported:
+        reported = reports[anchor.rows].sum()
+        if sign * (_implied(anchor, reports) - reported) < -1e-9 * reported:
             wrong.append(anchor.label)
     if not wrong:
         return []

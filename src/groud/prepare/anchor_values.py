@@ -1,120 +1,115 @@
 """What each row of an anchors table claims."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from groud.arrays import Bools, Floats, Ints
+from groud.arrays import Bools, Floats, Texts
 from groud.errors import InputError, name_some
 from groud.io.table import Table
+from groud.model.evidence.base import Cells, Evidence
+from groud.model.evidence.collection import KINDS, OTHER_COLUMNS
 from groud.prepare.log import Log
 
 _ENDS = ("lower", "upper", "shared_lower", "shared_upper")
-VALUE_COLUMNS = ("true_count", "rate", *_ENDS, "sampled", "found")
-TRUE_COUNT, RATE, SAMPLE = range(3)
-# Reports seldom exceed the truth so many times over, even false alarms; these may be percentages.
-_PERCENT_LIKE = {"under": 10, "both": 10, "over": 50}
-# Nor do most exceed it by half, where cases are missed; those are likely multipliers.
-_MULTIPLIER_LIKE = 1.5
+VALUE_COLUMNS = (*(kind.value_column for kind in KINDS.values()), *OTHER_COLUMNS, *_ENDS)
 
 
 @dataclass(frozen=True)
 class Claims:
-    kind: Ints  # -1 for a row that claims nothing
+    kind: Texts  # a name in `KINDS`; empty for a row that claims nothing
     value: Floats
     lower: Floats  # NaN without an interval
     upper: Floats
-    sampled: Floats
+    figures: dict[str, Floats]  # the kinds' other columns
     shared: Floats  # rows × 2: the ends that a study's error alone would give, or NaN
+
+    @property
+    def on_counts(self) -> Bools:
+        """The rows whose value is a true count."""
+        return np.isin(self.kind, [name for name, kind in KINDS.items() if kind.on_counts])
+
+    @property
+    def in_cases(self) -> Bools:
+        """The rows whose value is a number of cases, and so adds up over areas and periods."""
+        return np.isin(self.kind, [name for name, kind in KINDS.items() if _in_cases(kind)])
 
 
 def read_claims(table: Table, direction: str, log: Log) -> Claims:
-    columns = {name: table.find(name) for name in VALUE_COLUMNS}
-    if not (columns["true_count"] or columns["rate"] or (columns["sampled"] and columns["found"])):
+    """Each kind checks its own columns. What they share is checked here."""
+    kinds = list(KINDS.values())
+    if not any(table.find(kind.value_column) for kind in kinds):
         raise InputError(
-            f"{table.name} needs a column true_count or rate, or the two columns sampled and "
-            f"found. It has: {name_some(table.frame.columns, 12)}."
+            f"{table.name} needs a column {_listed(kinds)}. "
+            f"It has: {name_some(table.frame.columns, 12)}."
         )
+    cells = _read_cells(table)
+    numbers, rows = cells.numbers, [kind.rows_in(cells, direction) for kind in kinds]
+    cells.refuse(np.sum(rows, axis=0) > 1, f"Give each row only one of {_listed(kinds)}")
+    named = np.select(rows, list(KINDS), "")
+    value = np.select(rows, [numbers[kind.value_column] for kind in kinds], np.nan)
 
-    def read(name: str) -> Floats:
-        if (column := columns[name]) is None:
-            return np.full(len(table), np.nan)
-        is_count = name != "rate" and not (name in _ENDS and columns["rate"])
-        if is_count and (percent := table.parse(column, whole=True).percent).any():
-            raise InputError(
-                f"{name} is a count, not a percentage: {table.quote(percent, column)}."
-            )
-        values = table.numbers(column, whole=is_count, fractions=True)
-        _refuse(table, values < 0, f"{name} cannot be negative")
-        return values
-
-    count, rate, lower, upper, least, most, sampled, found = map(read, VALUE_COLUMNS)
-    has_count, has_rate, has_sampled, has_found = ~np.isnan([count, rate, sampled, found])
-    _refuse(table, has_sampled != has_found, "A sample needs both sampled and found")
-    _refuse(table, rate == 0, "A rate must be above 0. If none was found, give sampled and found")
-    _refuse(
-        table,
-        (direction == "under") & (found > sampled),
-        "found cannot exceed sampled: of so many true incidents sampled, so many were found",
+    lower, upper, least, most = (numbers[name] for name in _ENDS)
+    ranged = {name: kind for name, kind in KINDS.items() if kind.takes_range}
+    cells.refuse(
+        ~np.isnan([lower, upper]).all(axis=0) & ~np.isin(named, list(ranged)),
+        f"lower and upper need a {_listed(ranged.values())} beside them",
     )
-    has_sample = sampled > 0
-    _refuse(
-        table,
-        has_count.astype(int) + has_rate + has_sample > 1,
-        "Give each row only one of true_count, rate, or sampled and found",
-    )
-    kind = np.select([has_count, has_rate, has_sample], [TRUE_COUNT, RATE, SAMPLE], -1)
-    value = np.select([has_count, has_rate, has_sample], [count, rate, found], np.nan)
-    bounded = ~np.isnan(lower) | ~np.isnan(upper)
-    _refuse(
-        table,
-        bounded & ~has_count & ~has_rate,
-        "lower and upper need a true_count or a rate beside them",
-    )
-    if column := columns["rate"]:
-        _refuse_percentages(table, np.where(table.parse(column).percent, np.nan, rate), direction)
-    lower, upper = _intervals(table, value, lower, upper, log)
+    lower, upper = _intervals(cells, value, lower, upper, log)
     within = (lower <= least) & (least <= value) & (value <= most) & (most <= upper)
-    _refuse(
-        table,
+    cells.refuse(
         ~np.isnan([least, most]).all(axis=0) & ~within,
         "shared_lower and shared_upper go together, around the value and within lower and upper",
     )
-    return Claims(kind, value, lower, upper, sampled, np.column_stack([least, most]))
+    figures = {name: numbers[name] for name in OTHER_COLUMNS}
+    return Claims(named, value, lower, upper, figures, np.column_stack([least, most]))
 
 
-def _refuse_percentages(table: Table, rate: Floats, direction: str) -> None:
-    """`rate` is NaN unless it is written without a percent sign."""
-    odd, large = rate >= _PERCENT_LIKE[direction], rate > _MULTIPLIER_LIKE
-    if direction == "under" and 2 * large.sum() > np.count_nonzero(rate > 0):
-        odd = large
-    if odd.any():
-        first = rate[odd][0]
-        raise InputError(
-            f"A rate is reported / true, such as 0.6, but {table.place(odd)} has {first:g}. Write "
-            f"a percentage as {first:g}%, in lower and upper too, and a multiplier as its inverse. "
-            f"If reports really are {first:g} times the truth, write {100 * first:g}%."
-        )
+def _in_cases(kind: type[Evidence]) -> bool:
+    return kind.value_column in kind.count_columns
+
+
+def _listed(kinds: Iterable[type[Evidence]]) -> str:
+    return " or ".join(
+        kind.value_column + f" (with {', '.join(kind.other_columns)})" * bool(kind.other_columns)
+        for kind in kinds
+    )
+
+
+def _read_cells(table: Table) -> Cells:
+    counts = {name for kind in KINDS.values() for name in kind.count_columns}
+    present = (kind for kind in KINDS.values() if table.find(kind.value_column))
+    if all(_in_cases(kind) for kind in present if kind.takes_range):
+        counts |= set(_ENDS)
+    numbers = dict.fromkeys(VALUE_COLUMNS, np.full(len(table), np.nan))
+    percent = dict.fromkeys(VALUE_COLUMNS, np.zeros(len(table), bool))
+    cells = Cells(numbers, percent, table.place)
+    for name in VALUE_COLUMNS:
+        if (column := table.find(name)) is None:
+            continue
+        percent[name] = table.parse(column, whole=name in counts).percent
+        if name in counts and percent[name].any():
+            raise InputError(
+                f"{name} is a count, not a percentage: {table.quote(percent[name], column)}."
+            )
+        numbers[name] = table.numbers(column, whole=name in counts, fractions=True)
+        cells.refuse(numbers[name] < 0, f"{name} cannot be negative")
+    return cells
 
 
 def _intervals(
-    table: Table, value: Floats, lower: Floats, upper: Floats, log: Log
+    cells: Cells, value: Floats, lower: Floats, upper: Floats, log: Log
 ) -> tuple[Floats, Floats]:
     if (reversed_ := lower > upper).any():
         lower, upper = np.where(reversed_, upper, lower), np.where(reversed_, lower, upper)
         log.warn(
             "anchor-interval-reversed",
-            f"lower was above upper, so the two were swapped ({table.place(reversed_)}).",
+            f"lower was above upper, so the two were swapped ({cells.place(reversed_)}).",
         )
-    _refuse(
-        table,
+    cells.refuse(
         (lower > value) | (upper < value),
         "The value must lie between lower and upper, and be in the same units",
     )
-    _refuse(table, np.isnan(lower) != np.isnan(upper), "Give both lower and upper, or neither")
+    cells.refuse(np.isnan(lower) != np.isnan(upper), "Give both lower and upper, or neither")
     return lower, upper
-
-
-def _refuse(table: Table, rows: Bools, rule: str) -> None:
-    if rows.any():
-        raise InputError(f"{rule} ({table.place(rows)}).")

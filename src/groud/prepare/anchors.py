@@ -9,7 +9,8 @@ from groud.arrays import Bools, Floats, Ints
 from groud.errors import InputError, counted, did_you_mean, name_some
 from groud.io.cells import in_plain_letters, is_blank, matches
 from groud.io.table import TOTAL, Table, fold
-from groud.prepare.anchor_values import SAMPLE, TRUE_COUNT, VALUE_COLUMNS, Claims, read_claims
+from groud.model.evidence.collection import KINDS
+from groud.prepare.anchor_values import VALUE_COLUMNS, Claims, read_claims
 from groud.prepare.keys import meet
 from groud.prepare.log import Log
 from groud.prepare.periods import Periods
@@ -17,7 +18,6 @@ from groud.prepare.problem import Anchor
 from groud.prepare.strata import levels_within, read_stratum
 from groud.settings import Settings
 
-_KINDS = ("true_count", "rate", "sample")
 _STUDY = "study"
 # With 95% probability, rows that were left out report within this factor of the others' rate.
 _DROPPED_RATE_FACTOR = 2
@@ -47,9 +47,9 @@ def read_anchors(
         )
     anchors = _without_totals(anchors, keys, rows.table, log)
     claims = read_claims(anchors, settings.direction, log)
-    if (claims.kind < 0).all():
+    if (claims.kind == "").all():
         raise InputError(f"There is no value in {anchors.name}. Fill it in, or drop --anchors.")
-    if (empty := claims.kind < 0).any():
+    if (empty := claims.kind == "").any():
         log.note(
             "anchors-blank",
             f"Left out {counted(int(empty.sum()), 'anchor')} with no value "
@@ -61,9 +61,9 @@ def read_anchors(
     members = anchor_members(anchors, keys, given, rows, settings.date_order, log)
     names = key_labels(cells)
     used = _usable(anchors, names, members, used, rows.kept, settings.unmatched, log)
-    is_count = used & (claims.kind == TRUE_COUNT)
+    is_count = used & claims.on_counts
     of_area = given[:, [column == rows.id_column for column in keys.values()]].any(axis=1)
-    is_audit = is_count | (used & (claims.kind == SAMPLE) & of_area)
+    is_audit = is_count | (used & claims.in_cases & of_area)
     _refuse_unstated_period(anchors, keys, is_audit, rows)
     if rows.strata and is_count.any():
         reports = np.array([np.nansum(reported[these]) for these in members])
@@ -89,12 +89,15 @@ def read_anchors(
         Anchor(
             f"{names[at]} ({place} {lines[at]})",
             members[at] if all_kept else renumbered[members[at][rows.kept[members[at]]]],
-            _KINDS[claims.kind[at]],
+            str(claims.kind[at]),
             float(claims.value[at]),
             (float(claims.lower[at]), float(claims.upper[at]))
             if claims.lower[at] < claims.upper[at]
             else None,
-            float(claims.sampled[at]) if claims.kind[at] == SAMPLE else None,
+            {
+                name: float(claims.figures[name][at])
+                for name in KINDS[claims.kind[at]].other_columns
+            },
             studies[at] or None,
             (float(claims.shared[at, 0]), float(claims.shared[at, 1])) if in_part[at] else None,
             lines[at],
@@ -217,9 +220,9 @@ def _without_totals(anchors: Table, keys: dict[str, str], data: Table, log: Log)
 
 def _sum_of_others(anchors: Table, claims: Claims, given: Bools, log: Log) -> Bools:
     """A row with blank keys is about everything, unless it merely adds up the rows above."""
-    keyless = ~given.any(axis=1) & (claims.kind >= 0)
+    keyless = ~given.any(axis=1) & (claims.kind != "")
     total = np.zeros(len(anchors), dtype=bool)
-    for kind in (TRUE_COUNT, SAMPLE):
+    for kind in np.unique(claims.kind[claims.in_cases]):
         parts = ~keyless & (claims.kind == kind)
         if parts.any():
             total |= keyless & (claims.kind == kind) & (claims.value == claims.value[parts].sum())

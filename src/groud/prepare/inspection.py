@@ -8,6 +8,7 @@ import numpy as np
 from groud.arrays import Floats
 from groud.errors import Notice, counted, name_some
 from groud.graph.describe import as_text
+from groud.model.evidence.collection import KINDS
 from groud.prepare.build import build_problem
 from groud.prepare.inputs import Inputs, gather_inputs
 from groud.prepare.log import Log, reported_cases
@@ -17,7 +18,6 @@ from groud.settings import Settings
 from groud.settings.model import rate_in_words
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-_ANCHORS = {"true_count": "true count", "rate": "rate", "sample": "sample"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -173,11 +173,11 @@ def _evidence(problem: Problem) -> Iterator[str]:
         yield f"overall rate from {rate_in_words(rate)}"
     elif rate:
         yield f"overall rate {rate:g}"
-    for kind, noun in _ANCHORS.items():
-        if anchors := [anchor for anchor in problem.anchors if anchor.kind == kind]:
+    for name, kind in KINDS.items():
+        if anchors := [anchor for anchor in problem.anchors if anchor.kind == name]:
             rows = len(np.unique(np.concatenate([anchor.rows for anchor in anchors])))
             first = anchors[0]
-            value = f"{first.value:,.7g}" + (f" of {first.sampled:,.7g}" if first.sampled else "")
+            noun, value = name.replace("_", " "), kind.quoted(first.value, first.figures)
             yield (
                 f"{counted(len(anchors), noun)} over {counted(rows, 'row')}, "
                 f"such as {value} for {first.label}"

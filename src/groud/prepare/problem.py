@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from groud.arrays import Floats, Ints
 from groud.errors import Notice, counted
+from groud.model.evidence.collection import KINDS
 from groud.prepare.ages import Band
 from groud.prepare.roster import Dropped, names_in, titled
 from groud.settings import Settings
@@ -47,11 +48,21 @@ class Anchor:
     kind: str  # that of a class in `groud.model.evidence`
     value: float  # the true count, the rate, or how many were found
     interval: tuple[float, float] | None = None  # 95%, on the scale of `value`
-    sampled: float | None = None
+    figures: Mapping[str, float] = field(default_factory=dict)  # its kind's other columns
     study: str | None = None  # anchors of one study share their error
     shared: tuple[float, float] | None = None  # the part of `interval` that they share, if not all
     line: int = 0  # in its table
     repeated: bool = False  # whether its figure was quoted several times without a study
+
+    @property
+    def claim(self) -> tuple[object, ...]:
+        """Equal for anchors that quote the same figure."""
+        return self.kind, self.value, self.interval, *self.figures.values()
+
+    @property
+    def has_error(self) -> bool:
+        """From a stated range, or from a sample's size."""
+        return bool(self.interval) or not KINDS[self.kind].takes_range
 
 
 @dataclass(frozen=True)

@@ -41,12 +41,7 @@ def anchor_units(problem: Problem) -> Ints:
     for unit in sorted(set(units)):  # by id, so that the order of rows changes no fold
         numbers[unit] = len(numbers)
     anchors = problem.anchors
-    figures = [
-        (it.study, it.kind, it.value, it.interval, it.sampled)
-        if it.study and (it.interval or it.sampled)
-        else None
-        for it in anchors
-    ]
+    figures = [(it.study, it.claim) if it.study and it.has_error else None for it in anchors]
     by_figure = _merged(np.array([numbers[unit] for unit in units], dtype=np.int64), figures)
     by_study = _merged(by_figure, [_shared_error(anchor) for anchor in anchors])
     return by_study if len(np.unique(by_study)) >= FEWEST_UNITS else by_figure

@@ -27,11 +27,7 @@ class HeldOut:
         self.members = stated.members
         self.reported: Floats = stated.members @ found.filled
         self.truth: Floats = self._evidence.each(lambda kind: kind.implied_truth())
-        evidence = self._evidence
-        # The error of each truth's logarithm.
-        self.sd: Floats = np.where(
-            stated.kind == "sample", evidence.each(lambda kind: kind.sd), evidence.stated_sd
-        )
+        self.sd: Floats = self._evidence.each(lambda kind: kind.implied_sd)
 
     def estimates(self) -> Floats:
         """The true count, in the terms in which each anchor implies one."""

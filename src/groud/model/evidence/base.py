@@ -1,11 +1,13 @@
-"""What every kind of evidence has. A kind is a likelihood for the log rate of a set of rows."""
+"""What a kind of evidence has: its columns, their checks, and a likelihood for a log rate."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from groud.arrays import Bools, Floats, Ints, Sparse, Texts
+from groud.errors import InputError
 from groud.model.evidence.ranges import Ranges
 
 _LEAST_EDGE_SD, _MOST_EDGE_SD = 0.005, 0.3
@@ -28,6 +30,19 @@ class Reports:
 
 
 @dataclass(frozen=True)
+class Cells:
+    """The numbers in a table of anchors, by column. A blank or absent one is NaN."""
+
+    numbers: Mapping[str, Floats]
+    percent: Mapping[str, Bools]  # written with a percent sign
+    place: Callable[[Bools], str]  # where some rows are, for a message
+
+    def refuse(self, rows: Bools, rule: str) -> None:
+        if rows.any():
+            raise InputError(f"{rule} ({self.place(rows)}).")
+
+
+@dataclass(frozen=True)
 class Statements:
     """What the user stated, one entry per anchor."""
 
@@ -36,7 +51,7 @@ class Statements:
     value: Floats
     lower: Floats  # NaN without a range
     upper: Floats
-    sampled: Floats
+    figures: Mapping[str, Floats]  # the kinds' other columns, by name
     study: Ints  # -1 without one
     shared: Floats  # anchors × 2: the ends that the study's error alone would give; NaN if the same
 
@@ -44,13 +59,19 @@ class Statements:
         return len(self.value)
 
     def take(self, chosen: Ints) -> Self:
-        return type(self)(*(getattr(self, item.name)[chosen] for item in fields(self)))
+        names = (item.name for item in fields(self) if item.name != "figures")
+        figures = {name: column[chosen] for name, column in self.figures.items()}
+        return type(self)(figures=figures, **{name: getattr(self, name)[chosen] for name in names})
 
 
 class Evidence:
     """All the anchors of one kind. Arrays have one entry per anchor."""
 
     kind: ClassVar[str]
+    value_column: ClassVar[str]  # of the anchors' table
+    other_columns: ClassVar[tuple[str, ...]] = ()  # that it reads besides, as `figures`
+    count_columns: ClassVar[tuple[str, ...]] = ()  # those of both that hold numbers of cases
+    takes_range: ClassVar[bool] = True  # from lower and upper; if not, its figures give its error
     nouns: ClassVar[tuple[str, str]]  # for an anchor on one row, and on several
     on_counts: ClassVar[bool] = False  # whether it observes the true count itself
 
@@ -68,6 +89,21 @@ class Evidence:
         self.exact = np.zeros(len(stated), bool)
         self.read()
 
+    @classmethod
+    def rows_in(cls, cells: Cells, direction: str) -> Bools:
+        """The rows of a table that are of this kind. It refuses those that cannot be right."""
+        return ~np.isnan(cells.numbers[cls.value_column])
+
+    @staticmethod
+    def quoted(value: float, figures: Mapping[str, float]) -> str:
+        """One anchor, as `groud check` shows it."""
+        return f"{value:,.7g}"
+
+    @staticmethod
+    def implies(value: Any, figures: Mapping[str, Any], reported: Any) -> Any:
+        """The true count of rows with so many reports, for one anchor or for arrays of them."""
+        raise NotImplementedError
+
     def read(self) -> None:
         """Set `centre`, `sd` and `wrong_side`, and whatever else differs from the defaults."""
         raise NotImplementedError
@@ -78,7 +114,14 @@ class Evidence:
 
     def implied_truth(self) -> Floats:
         """The true count of its rows, if the anchor is right."""
-        return np.asarray(self.stated.members @ self.reports.filled * np.exp(-self.centre))
+        stated = self.stated
+        reported = stated.members @ self.reports.filled
+        return np.asarray(self.implies(stated.value, stated.figures, reported))
+
+    @property
+    def implied_sd(self) -> Floats:
+        """The error of that count's logarithm."""
+        return self.ranges.sd if self.takes_range else self.sd
 
     def replicate(self, true: Floats, rate: Floats, rng: np.random.Generator) -> Floats:
         """Draws of `observed`, from draws of each anchor's true count and rate."""

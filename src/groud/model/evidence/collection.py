@@ -16,16 +16,19 @@ from groud.model.evidence.ranges import Z_95
 from groud.model.evidence.rate import Rate
 from groud.model.evidence.sample import Sample
 
-KINDS: tuple[type[Evidence], ...] = (TrueCount, Rate, Sample, LevelPrior)
+# The kinds that a table of anchors can state, by name.
+KINDS: dict[str, type[Evidence]] = {it.kind: it for it in (TrueCount, Rate, Sample)}
+OTHER_COLUMNS = tuple(dict.fromkeys(name for it in KINDS.values() for name in it.other_columns))
 
 
 class Collection:
     def __init__(self, stated: Statements, reports: Reports, side: int) -> None:
         self.stated, self.reports, self.side = stated, reports, side
-        self.places = [np.flatnonzero(stated.kind == kind.kind) for kind in KINDS]
+        kinds: list[type[Evidence]] = [*KINDS.values(), LevelPrior]
+        self.places = [np.flatnonzero(stated.kind == kind.kind) for kind in kinds]
         self.kinds = [
             kind(stated.take(at), reports, side)
-            for kind, at in zip(KINDS, self.places, strict=True)
+            for kind, at in zip(kinds, self.places, strict=True)
         ]
         self._order = np.argsort(np.concatenate(self.places))
         stacked = sparse.vstack([kind.members for kind in self.kinds], format="csr")

@@ -4,6 +4,9 @@ Step 1 has used the reports, so the likelihood is that of the true count given t
 holds exact counts speaks only of its other rows.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -18,9 +21,14 @@ _SUPPORT = np.arange(-7, 8)  # the counts that a range is summed over, in stride
 
 
 class TrueCount(Evidence):
-    kind = "true_count"
+    kind = value_column = "true_count"
+    count_columns = ("true_count",)
     nouns = ("audited area", "regional total")
     on_counts = True
+
+    @staticmethod
+    def implies(value: Any, figures: Mapping[str, Any], reported: Any) -> Any:
+        return value
 
     def read(self) -> None:
         stated, reports = self.stated, self.reports
@@ -94,9 +102,6 @@ class TrueCount(Evidence):
         terms = (-0.5 * departures**2 / error_variance(departures)).reshape(counts.shape)
         terms += self._log_probability(np.maximum(rest, 0), excess[..., None], at)
         return np.asarray(logsumexp(np.where(rest < 0, -1e300, terms), axis=-1) + np.log(stride))
-
-    def implied_truth(self) -> Floats:
-        return self.stated.value
 
     def shared_error(self, normal: Floats, at: Ints) -> Floats:
         return np.asarray(-self.shared.at_normal(-normal, at) * self._leverage[at, None])

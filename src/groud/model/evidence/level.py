@@ -17,6 +17,9 @@ class LevelPrior(Evidence):
         self.sd = np.full(len(self.stated), priors.LEVEL_FLAT / 3)
         self.wrong_side = np.zeros(len(self.stated), bool)
 
+    def implied_truth(self) -> Floats:
+        return np.asarray(self.stated.members @ self.reports.filled * np.exp(-self.centre))
+
     def log_likelihood(self, log_rate: Floats, at: Ints) -> Floats:
         """The link's slope makes it a density of the linear predictor."""
         link = Link(self.side)

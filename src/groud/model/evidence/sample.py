@@ -4,18 +4,43 @@ The smaller of the two is binomial, given the larger. So under-reporting samples
 looks for their reports, and over-reporting samples reports and sees which are true.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
-from groud.arrays import Floats, Ints
-from groud.model.evidence.base import Evidence
+from groud.arrays import Bools, Floats, Ints
+from groud.model.evidence.base import Cells, Evidence
 
 
 class Sample(Evidence):
     kind = "sample"
+    value_column, other_columns = "found", ("sampled",)
+    count_columns = ("found", "sampled")
+    takes_range = False
     nouns = ("validation sample", "validation sample")
 
+    @classmethod
+    def rows_in(cls, cells: Cells, direction: str) -> Bools:
+        found, sampled = cells.numbers["found"], cells.numbers["sampled"]
+        cells.refuse(np.isnan(found) != np.isnan(sampled), "A sample needs both sampled and found")
+        cells.refuse(
+            (direction == "under") & (found > sampled),
+            "found cannot exceed sampled: of so many true incidents sampled, so many were found",
+        )
+        return sampled > 0
+
+    @staticmethod
+    def quoted(value: float, figures: Mapping[str, float]) -> str:
+        return f"{value:,.7g} of {figures['sampled']:,.7g}"
+
+    @staticmethod
+    def implies(value: Any, figures: Mapping[str, Any], reported: Any) -> Any:
+        """Finding none counts as finding half of one, as with a zero count."""
+        return reported * np.maximum(figures["sampled"], 0.5) / np.maximum(value, 0.5)
+
     def read(self) -> None:
-        found, sampled, study = self.stated.value, self.stated.sampled, self.stated.study
+        found, sampled, study = self.stated.value, self.stated.figures["sampled"], self.stated.study
         self._trials, self._kept = np.maximum(found, sampled), np.minimum(found, sampled)
         self._way = np.sign(found - sampled)
         self.centre = np.log(np.maximum(found, 0.5) / np.maximum(sampled, 0.5))
@@ -35,7 +60,7 @@ class Sample(Evidence):
 
     @property
     def observed(self) -> Floats:
-        return np.asarray(self.stated.value - self.stated.sampled)
+        return np.asarray(self.stated.value - self.stated.figures["sampled"])
 
     def replicate(self, true: Floats, rate: Floats, rng: np.random.Generator) -> Floats:
         trials = np.rint(self._trials).astype(np.int64)[:, None]
