@@ -208,13 +208,16 @@ def test_the_overview_names_every_command_and_public_name():
     assert [name for name in wanted if f"`{name}`" not in text_of("reference")] == []
 
 
-def test_the_warnings_page_lists_every_code():
+def test_the_warnings_page_lists_every_code_and_they_are_few():
     source = "".join(
         path.read_text(encoding="utf-8") for path in Path(groud.__file__).parent.rglob("*.py")
     )
     used = set(re.findall(r'\b(?:Notice|note|warn)\(\s*"([a-z]+(?:-[a-z]+)*)",', source))
     assert len(used) > 50
-    assert used - set(re.findall(r"`([a-z-]+)`", text_of("warnings"))) == set()
+    listed = re.findall(r"^\| `([a-z-]+)` \|", text_of("warnings"), re.M)
+    assert used - set(listed) == set()
+    assert [code for code in listed if f'{code}"' not in source] == []
+    assert len(set(listed)) == len(listed) <= 150, "Merge the codes that share a remedy."
 
 
 def test_links_lead_somewhere_in_a_plain_clone():

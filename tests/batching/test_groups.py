@@ -82,7 +82,7 @@ def test_incidents_are_counted_within_their_group(worlds, options):
     with pytest.raises(groud.InputError, match="which group each incident belongs to"):
         batch(data, options, incidents=calls[["id"]])
     calls.loc[0, "cause"] = "c"
-    assert "incidents-left-out" in codes(batch(data, options, incidents=calls))
+    assert "cases-left-out" in codes(batch(data, options, incidents=calls))
 
 
 def test_a_rate_for_each_group_and_a_group_without_one(causes, options):

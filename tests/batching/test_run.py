@@ -140,7 +140,7 @@ def test_state_of_format_1_is_resumed(run, tmp_path, monkeypatch):
         *("--by", "cause", "--out", tmp_path, "--workers", 1),
     )
     assert status == 0 and "2 of them in an earlier run" in printed
-    assert "groups-from-other-release" in errors
+    assert "version-changed" in errors
     assert pd.read_csv(tmp_path / "totals.csv")["estimate"].round(6).tolist() == [200, 80]
 
 
@@ -156,9 +156,8 @@ def test_groups_of_an_older_calibrated_model_are_fitted_again(run, tmp_path):
     assert status == 0 and "earlier run" not in printed
     # The state of 'tb' is the paper's method's, which is no older model.
     assert (
-        "note [groups-refitted]: Another version of the calibrated model had fitted 'flu'."
-        in errors
+        "note [model-changed]: Another version of the calibrated model had fitted 'flu'." in errors
     )
     assert json.loads((tmp_path / "summary.json").read_text())["model_version"] == MODEL_VERSION
     _, printed, errors = run(*command, tmp_path)
-    assert "2 of them in an earlier run" in printed and "groups-refitted" not in errors
+    assert "2 of them in an earlier run" in printed and "model-changed" not in errors

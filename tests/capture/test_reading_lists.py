@@ -109,7 +109,7 @@ def test_areas_meet_the_graph_and_keep_what_describes_them(patterns):
         "reported": [160, 115, 0, 20],
         "region": ["N", "S", "", "W"],
     }
-    assert {"cases-without-area", "areas-without-people"} <= set(codes(lists))
+    assert {"cases-left-out", "areas-without-people"} <= set(codes(lists))
     assert read(data, id="id", graph=graph, unmatched="drop", absent="zero").counts.sum() == 275
     spelled = patterns.assign(id=["North", "north", *["South"] * 5])
     assert read(spelled, id="id").problem.graph.ids == ("North", "South")

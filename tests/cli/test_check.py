@@ -14,7 +14,7 @@ def test_check_shows_how_the_input_was_understood(run, tmp_path):
     assert status == 0 and not out.exists()
     for fact in ("semicolons, decimal commas", "1,718 reported cases", "13,255 to 2,352,490"):
         assert fact in shown
-    assert "title-rows" in said and "ready to fit" in said
+    assert "format-assumed" in said and "ready to fit" in said
 
 
 def test_check_gives_every_problem_at_once(run, tmp_path):

@@ -270,7 +270,7 @@ def test_the_total_among_the_areas_is_left_out(reports, read, line, graph):
     whole = reports.groupby(["date", "report_date"], as_index=False)["count"].sum().assign(id="DE")
     known = read(pd.concat([reports, whole]), graph=line if graph else None)
     assert np.array_equal(known.triangle.increments, read(reports).triangle.increments)
-    assert "DE" in said(known, "area-like-total").message
+    assert "DE" in said(known, "total-row").message
 
 
 def test_one_area_that_counts_by_week_needs_a_period(make_reports, read):
@@ -283,7 +283,7 @@ def test_one_area_that_counts_by_week_needs_a_period(make_reports, read):
 
 def test_doubts_about_rows(reports, read):
     reports.loc[0, "id"] = ""
-    assert f"{reports['count'][0]} cases" in said(read(reports), "cases-without-area").message
+    assert f"{reports['count'][0]} cases" in said(read(reports), "cases-left-out").message
     reports.loc[1, "report_date"] = "2042-01-02"
     assert "row 2" in said(read(reports, as_of="2024-02-09"), "reports-far-ahead").message
 

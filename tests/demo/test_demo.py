@@ -40,9 +40,7 @@ def test_the_demo_prints_its_true_errors_and_a_line_that_repeats_it(run, tmp_pat
     for text in (printed, (folder / "report.html").read_text(encoding="utf-8")):
         assert "thinned by a made-up pattern" in " ".join(text.split())
     assert "NOT real" in (folder / "SOURCE.txt").read_text()
-    assert (
-        json.loads((folder / "summary.json").read_text())["warnings"][0]["code"] == "demo-thinned"
-    )
+    assert json.loads((folder / "summary.json").read_text())["warnings"][0]["code"] == "demo-data"
 
     assert run(*shlex.split(printed.splitlines()[-1])[1:])[0] == 0
     assert (folder / "again" / "areas.csv").read_bytes() == (folder / "areas.csv").read_bytes()

@@ -91,13 +91,13 @@ def test_nearest_on_a_plane(links, codes):
     points = np.array([[0, 0], [0, 0], [500, 0], [600, 0], [np.nan, 0]])
     graph = Graph.from_points(points, ids="abcde", k=1)
     assert links(graph) == {("a", "b"): 1, ("c", "d"): 1}
-    assert "coordinates-missing" in codes(graph)
+    assert "areas-as-islands" in codes(graph)
     assert len(links(Graph.from_points(points, k=50))) == 6
 
 
 def test_notices_about_features(codes):
     table = mixed(0, 6).assign(same=1, y=[1, 2, 3, 4, 5, None])
-    assert codes(Graph.from_features(table)) == {"feature-constant", "feature-gaps"}
+    assert codes(Graph.from_features(table)) == {"input-unused", "feature-gaps"}
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_gwt_distances_are_not_weights(data_dir, codes):
     graph = Graph.read(path)
     assert set(graph.adjacency.data) == {1}
     assert graph.adjacency.nnz == 844 + 180
-    assert {"gwt-values-ignored", "one-way-links"} <= codes(graph)
+    assert {"weights-assumed", "one-way-links"} <= codes(graph)
     near = Graph.read(path, values="distances").neighbours("1")
     assert near["96"] > near["16"] > near["90"]
     assert Graph.read(path, values="weights").neighbours("1")["96"] == 5.09902
@@ -175,7 +175,7 @@ def test_r_puts_an_x_before_numbers(read, links):
 def test_one_column_respelled(read, codes, links):
     graph = read("source,target\n01,2.0\n02,3.0\n03,1.0\n04,\n")
     assert graph.ids == ("01", "02", "03", "04")
-    assert "edge-ids-respelled" in codes(graph)
+    assert "ids-respelled" in codes(graph)
     assert ("01", "1") in links(read("source,target\n01,1\n"))
 
 
@@ -183,13 +183,13 @@ def test_directions_and_weights(read, links, codes):
     graph = read("source,target,weight\na,b,1\nb,a,3\nb,c,5\nc,d,0\n")
     assert links(graph) == {("a", "b"): 2, ("b", "c"): 5}
     assert graph.islands == ("d",)
-    assert codes(graph) == {"one-way-links", "uneven-weights"}
+    assert codes(graph) == {"one-way-links", "weights-assumed"}
 
 
 def test_an_unknown_column_is_not_a_weight_until_asked(read, links, codes):
     text = "source,target,km\na,b,10\nb,c,20\nc,a,60\n"
     assert links(read(text)) == TRIANGLE
-    assert codes(read(text)) == {"graph-column-unused"}
+    assert codes(read(text)) == {"weights-assumed"}
     nearness = {("a", "b"): 4 / 3, ("b", "c"): 1, ("a", "c"): 0.5}
     assert links(read(text, values="distances")) == pytest.approx(nearness)
 

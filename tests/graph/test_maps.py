@@ -63,14 +63,14 @@ def test_tolerance_is_in_metres(codes):
     assert not Graph.from_polygons(frame(apart, crs="EPSG:2263"), tolerance=4).islands  # in feet
 
 
-def test_untidy_features(links, codes):
+def test_untidy_features(links):
     bow_tie = shapely.Polygon([(0, 0), (10, 10), (10, 0), (0, 10)])
     shapes = [bow_tie, box(10, 0, 20, 10), box(50, 0, 60, 10), box(60, 0, 70, 10), None, bow_tie]
     graph = Graph.from_polygons(frame(shapes, ["a", "b", "b", "c", "d", None]))
     assert links(graph) == {("a", "b"): 1, ("b", "c"): 1}
     assert graph.islands == ("d",)
-    expected = {"polygons-repaired", "features-merged", "shape-missing", "map-id-missing"}
-    assert codes(graph) == expected | {"islands"}
+    expected = ["areas-not-on-map"] * 2 + ["islands"] + ["polygons-repaired"] * 2
+    assert sorted(notice.code for notice in graph.notices) == expected
 
 
 def test_a_long_table_repeats_its_shapes():
@@ -138,4 +138,4 @@ def test_row_numbers_that_could_be_taken_for_a_column_draw_a_warning(build, code
     shuffled = cells.sample(frac=1, random_state=0).reset_index(drop=True)
     with pytest.warns(GroudWarning, match="pass id='beat'"):
         build(shuffled)
-    assert "ids-from-index" not in codes(build(cells)) | codes(build(shuffled, id="beat"))
+    assert "numbered-areas" not in codes(build(cells)) | codes(build(shuffled, id="beat"))

@@ -115,7 +115,7 @@ def test_ids_that_look_like_something_else(file):
 def test_geoda_may_leave_out_islands(file, codes):
     graph = Graph.read(file("g.gal", "0 4 map ID\na 1\nb\nb 1\na\nc 0\n"))
     assert graph.ids == ("a", "b", "c") and graph.is_edge_list
-    assert codes(graph) == {"areas-unlisted"}
+    assert codes(graph) == {"areas-as-islands"}
 
 
 @pytest.mark.parametrize(
@@ -128,18 +128,19 @@ def test_a_binary_graph_that_is_cut_short(file, content, message):
 
 
 @pytest.mark.parametrize(
-    ("weights", "expected", "code"),
+    ("weights", "expected", "level"),
     [
-        (",,", [1, 1, 1], "weights-missing"),
-        ("5,,", [5, 5, 5], "weights-missing"),
-        ("0,,", [1, 1], "weights-missing"),
-        ("2,0,", [2, 2], "weights-filled"),
+        (",,", [1, 1, 1], "warning"),
+        ("5,,", [5, 5, 5], "warning"),
+        ("0,,", [1, 1], "warning"),
+        ("2,0,", [2, 2], "note"),
     ],
 )
-def test_empty_weights_are_never_filled_in_silence(file, links, codes, weights, expected, code):
+def test_empty_weights_are_never_filled_in_silence(file, links, weights, expected, level):
     rows = map(",".join, zip(["a,b", "b,c", "c,d"], weights.split(","), strict=True))
     graph = Graph.read(file("g.csv", "\n".join(["source,target,weight", *rows])))
-    assert list(links(graph).values()) == expected and code in codes(graph)
+    assert list(links(graph).values()) == expected
+    assert ("weights-assumed", level) in {(it.code, it.level) for it in graph.notices}
 
 
 def test_values_that_were_asked_for_must_be_there(file, links):
@@ -174,7 +175,7 @@ def test_a_lone_feature_whose_id_property_is_empty(file):
 def test_an_outline_over_the_date_line_touches_only_its_neighbours(file, links, codes):
     shapes = {"a": polygon(178, 179), "b": polygon(179, -179), "c": polygon(-179, -178)}
     graph = Graph.from_polygons(file("m.json", collection(**shapes, far=polygon(0, 1))), "id")
-    assert links(graph) == {("a", "b"): 1, ("b", "c"): 1} and "date-line-crossed" in codes(graph)
+    assert links(graph) == {("a", "b"): 1, ("b", "c"): 1} and "polygons-repaired" in codes(graph)
     band = gpd.GeoSeries([box(-180, -90, 180, 0), box(0, 0, 1, 1)], ["south", "a"], crs=4326)
     assert links(Graph.from_polygons(band)) == {("a", "south"): 1}
 

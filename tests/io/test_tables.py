@@ -160,7 +160,7 @@ def test_a_last_row_of_data_is_not_a_footer(read, last):
 def test_what_is_left_out_is_noted(read):
     table = read(f"Title\n{CLEAN}Total,1129,\nNote: none\n").without_totals(["id"])
     assert {notice.code: notice.message[-8:] for notice in table.notices} == {
-        "title-rows": "line 1).",
+        "format-assumed": "line 1).",
         "total-row": "line 6).",
         "footer": "line 7).",
     }
@@ -254,7 +254,7 @@ def test_choosing_a_sheet(tmp_path):
     table = read_table(path, expect=["id"])
     assert table.numbers("cases", whole=True)[0] == 1.085
     assert table.place(np.array([0])) == "t.xlsx sheet '2023' row 2"
-    assert [notice.code for notice in table.notices] == ["sheet-chosen"]
+    assert [notice.code for notice in table.notices] == ["format-assumed"]
     for source, sheet in [(path, "2024"), (path, "3"), (f"{path}#2024", None)]:
         assert read_table(source, sheet=sheet).frame.to_numpy().tolist() == [["1001", "7"]]
     with pytest.raises(InputError, match=r"no sheet '2025'. Did you mean"):

@@ -44,10 +44,10 @@ def make(areas, tmp_path):
 
 @pytest.fixture
 def said():
-    """The message of a problem's one notice with that code."""
+    """The messages of a problem's notices with that code."""
 
     def call(problem, code):
-        [message] = [notice.message for notice in problem.notices if notice.code == code]
-        return message
+        first, *others = [notice.message for notice in problem.notices if notice.code == code]
+        return " ".join([first, *others])
 
     return call

@@ -161,7 +161,7 @@ def test_areas_without_a_case_come_from_the_graph(make, ages):
     populations = areas.drop(columns="cases")
     problem = make(listed[["id", "cases"]], absent="zero", covariates=populations, **options)
     np.testing.assert_array_equal(rows_of(problem, ["cases", "pop"]), areas[["cases", "pop"]])
-    assert [notice.code for notice in problem.notices] == ["rows-added"]
+    assert [notice.code for notice in problem.notices] == ["rows-absent"]
 
 
 def test_a_row_that_was_left_out_is_not_added_again(panel, years):

@@ -64,12 +64,12 @@ def test_a_reversed_interval_is_mended(make, said):
 
 @pytest.mark.parametrize(
     ("last", "code"),
-    [("Total,23,", "anchor-total-row"), (",23,", "total-row"), ("04,,", "anchors-blank")],
+    [("Total,23,", "total-row"), (",23,", "total-row"), ("04,,", "input-unused")],
 )
 def test_rows_that_are_not_evidence(make, said, last, code):
     problem = make(anchors=f"id,true_count,Notes\n06,20,checked twice\n05,3,\n{last}\n")
     assert [anchor.value for anchor in problem.anchors] == [20, 3]
-    assert "line 4" in said(problem, code) and "Notes" in said(problem, "anchor-remarks")
+    assert "line 4" in said(problem, code) and "Notes" in said(problem, "input-unused")
 
 
 def test_total_is_a_key_where_the_data_have_it(make, areas):

@@ -27,9 +27,9 @@ def published(make):
 @pytest.mark.parametrize(
     ("name", "code", "words"),
     [
-        ("european_spreadsheet.csv", "title-rows", "line 1"),
+        ("european_spreadsheet.csv", "format-assumed", "line 1"),
         ("ids_as_floats.csv", "ids-respelled", "1001.0 in ids_as_floats.csv was matched to 01001"),
-        ("unknown_area.csv", "cases-without-area", "31 cases have no area"),
+        ("unknown_area.csv", "cases-left-out", "31 cases have no area"),
     ],
 )
 def test_published_files_give_the_clean_numbers(published, said, name, code, words):
@@ -117,7 +117,7 @@ def test_the_table_keeps_zeros_that_the_graph_has_lost(make, areas):
 
 def test_an_id_is_chosen_only_if_it_is_unambiguous(make, areas, said):
     renamed = areas.rename(columns={"id": "code"})
-    assert "'code'" in said(make(renamed, id=None), "id-chosen")
+    assert "'code'" in said(make(renamed, id=None), "column-chosen")
     assert make(areas.set_index("id").rename_axis(None), id=None).id_column == "index"
     assert make(areas.set_axis(range(1, 7)), id="index").node.tolist() == list(range(6))
     with pytest.raises(InputError, match=r"with --id. It could be: code, twin"):
@@ -238,7 +238,7 @@ def test_extra_rows_are_islands_only_beside_an_edge_list(make, areas, said):
 def test_a_total_under_another_name_is_not_an_area(make, areas, said, name):
     nation = pd.DataFrame({"id": [name], "cases": [63], "pop": [2150]})
     problem = make(pd.concat([nation, areas]), exposure="pop")
-    assert problem.low.sum() == 63 and "row 1" in said(problem, "unlabelled-total")
+    assert problem.low.sum() == 63 and "row 1" in said(problem, "total-row")
 
 
 def test_a_group_is_checked_without_the_files(make, areas, tmp_path):
@@ -261,7 +261,7 @@ def test_a_category_called_total_does_not_make_a_total_row(make, areas, said):
     with pytest.raises(InputError, match=r"33% of the cases.*lack an id.*--unmatched drop"):
         make(text + ",31,,,,Total\n")
     problem = make(text + ",31,,,,Total\n", unmatched="drop")
-    assert "31 cases have no area" in said(problem, "cases-without-area")
+    assert "31 cases have no area" in said(problem, "cases-left-out")
     assert said(make(text + ",63,,,Total,Total\n"), "total-row")
 
 

@@ -31,17 +31,17 @@ def case(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "counts", "code", "words"),
     [
-        ("census-label-row", [3000, 4400, 2900, 5100, 4000, 5900], "header-rows", "lines 1, 2"),
-        ("csv-cp1250-as-1252", SIX, "encoding-assumed", "Windows-1252"),
-        ("eurostat-value-flags", [31, 45, np.nan, 52, 39, 61], "eurostat-layout", "be, p"),
+        ("census-label-row", [3000, 4400, 2900, 5100, 4000, 5900], "format-assumed", "lines 1, 2"),
+        ("csv-cp1250-as-1252", SIX, "format-assumed", "Windows-1252"),
+        ("eurostat-value-flags", [31, 45, np.nan, 52, 39, 61], "format-assumed", "be, p"),
         ("flag-column-zero-vs-not-notifiable", [31, 0, 28, 0, np.nan, 61], "flags-read", "'N' as"),
         ("ibge-six-against-seven-digits", SIX, "ids-respelled", "matched to 9900101"),
         ("tabnet-code-and-name", [31, 0, 28, 52, 39, 61], "ids-respelled", "São Um in data.csv"),
         ("text-named-xls", SIX, None, None),
         ("total-row-exceeds-rows", SIX, "total-mismatch", "says 300, so 44 cases (15%)"),
         ("total-row-exceeds-rows", SIX, "total-mismatch", "without a row: g, h"),
-        ("two-row-header-pivot", SIX, "header-rows", "lines 1, 2"),
-        ("xlsx-hidden-sheet-chosen", SIX, "sheet-chosen", "sheet 'final'"),
+        ("two-row-header-pivot", SIX, "format-assumed", "lines 1, 2"),
+        ("xlsx-hidden-sheet-chosen", SIX, "format-assumed", "sheet 'final'"),
     ],
 )
 def test_counts(case, said, name, counts, code, words):

@@ -68,7 +68,7 @@ def test_categories_and_comparisons(make, areas, said):
     problem = make(frame, "cases ~ C(code) + state + I(x > 3.7)")
     assert problem.design.names[1:] == ("C(code)[10]", "C(code)[2]", "state[S]", "I(x > 3.7)")
     assert problem.design.matrix[:, 3:].T.tolist() == [[0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 0, 1]]
-    assert "'n.' as 'N'" in said(problem, "categories-merged")
+    assert "'n.' as 'N'" in said(problem, "doubtful-category")
     assert make(formula="cases ~ I(state != 'S')").design.matrix[:, 1].tolist() == [1] * 3 + [0] * 3
     ordered = areas.assign(state=pd.Categorical(areas["state"], ["W", "S", "N"]))
     assert make(ordered, "cases ~ state").design.names == ("Intercept", "state[N]")

@@ -20,7 +20,7 @@ def test_incidents_by_id(make, said):
     log = "beat,kind\n6,a\n06,b\n1,a\n,a\n"
     problem = make(formula="calls ~ x", incidents=log, incident_id="beat")
     assert problem.low.tolist() == [2, 0, 0, 0, 0, 1]
-    assert "1 incident with no area (incidents.csv line 5)" in said(problem, "incidents-left-out")
+    assert "1 incident with no area (incidents.csv line 5)" in said(problem, "cases-left-out")
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:32631"])
@@ -28,7 +28,7 @@ def test_incidents_by_coordinates(make, strip, crs):
     options = {"incidents": POINTS.replace("5.0", "5.1"), "incident_points": "lat,lon"}
     problem = make(strip.to_crs(crs), "calls ~ x", graph=None, **options)
     assert problem.low.tolist() == [2, 0, 1, 0, 0, 1]
-    assert [notice.code for notice in problem.notices].count("incidents-left-out") == 2
+    assert [notice.code for notice in problem.notices].count("cases-left-out") == 2
 
 
 def test_a_point_on_a_border_counts_once_whatever_the_order(make, strip):
@@ -51,7 +51,7 @@ def test_incidents_fall_into_the_periods_of_a_panel(make, panel, said):
     log = pd.DataFrame({"id": ["06", "05", "05"], "year": dates})
     problem = make(panel, "calls ~ x", incidents=log, time="year")
     assert problem.low.nonzero()[0].tolist() == [1, 6]
-    assert "no period among the data's" in said(problem, "incidents-left-out")
+    assert "no period among the data's" in said(problem, "cases-left-out")
 
 
 def test_incidents_fall_into_weeks_named_by_their_first_day(make, areas):
@@ -114,7 +114,7 @@ def test_a_range_says_what_the_log_covers(make, said):
     options = {"incidents": dated_log("2203-05-06"), "time": "t", "incident_period": "month"}
     problem = make(formula="calls ~ x", incident_range="2022-12:2023", **options)
     assert (problem.periods[0], len(problem.periods), problem.low.sum()) == ("2022-12", 13, 183)
-    assert "line 185" in said(problem, "incidents-left-out")
+    assert "line 185" in said(problem, "cases-left-out")
     with pytest.raises(InputError, match="give the first and the last"):
         make(formula="calls ~ x", incident_range="2024:2023", **options)
 

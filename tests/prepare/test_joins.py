@@ -9,7 +9,7 @@ def test_columns_are_joined_by_id_and_the_data_win(make, areas, said):
     problem = make(formula="cases ~ z", covariates=extra)
     assert problem.design.matrix[:, 1].tolist() == [6, 5, 4, 3, 2.5, 1001]
     assert problem.low.tolist() == areas["cases"].tolist()
-    assert "'cases'" in said(problem, "column-clash")
+    assert "'cases'" in said(problem, "column-chosen")
     assert said(problem, "covariates-unused").endswith(": 7.")
 
 
@@ -22,7 +22,7 @@ def test_a_table_with_the_time_column_is_joined_by_period_too(make, areas, panel
 
 def test_the_id_column_may_have_another_name(make, areas, said):
     extra = pd.DataFrame({"GEOID": areas["id"], "z": range(10, 16)})
-    assert "GEOID" in said(make(formula="cases ~ z", covariates=extra), "id-chosen")
+    assert "GEOID" in said(make(formula="cases ~ z", covariates=extra), "column-chosen")
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def test_a_panel_with_rows_missing_and_totals(make, panel, said):
     assert problem.periods == ("2019", "2020") and problem.period.tolist() == [1] * 5 + [0] * 6 + [
         1
     ]
-    assert "4 cases have no period" in said(problem, "cases-without-period")
+    assert "4 cases have no period" in said(problem, "cases-left-out")
 
 
 def test_a_repeated_area_and_period(make, panel):

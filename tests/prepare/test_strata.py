@@ -122,9 +122,9 @@ def test_unknown_ages_dates_and_empty_strata_are_told(make, split, said):
     table.loc[4, "pop"] = 0
     problem = make(table, strata="age", exposure="pop", unmatched="drop")
     assert problem.table["age"].value_counts().to_dict() == {"5-9": 6, "10+": 6, "0-4": 5}
-    assert "63 cases have no stratum" in said(problem, "cases-without-stratum")
-    assert "'9-May' as 5-9" in said(problem, "ages-from-dates")
-    assert "1 row" in said(problem, "empty-strata")
+    assert "63 cases have no stratum" in said(problem, "cases-left-out")
+    assert "'9-May' as 5-9" in said(problem, "ages-assumed")
+    assert "1 row" in said(problem, "empty-rows")
     table.loc[0, "pop"] = 0
     with pytest.raises(InputError, match="'pop'"):
         make(table, strata="age", exposure="pop")
@@ -167,5 +167,5 @@ def test_incidents_fall_into_bands_and_bring_their_own_strata(make, split, said)
         ["02", "0-4", "arson", 1],
     ]
     assert len(problem.table) == 24
-    assert "no known age" in said(problem, "incidents-left-out")
+    assert "no known age" in said(problem, "cases-left-out")
     assert [stratum.shares_exposure for stratum in problem.strata] == [False, True]

@@ -208,7 +208,7 @@ def test_kept_columns_do_not_defeat_withholding(panel, tmp_path):
     for column in ("cases", "crude", "both"):
         assert list(saved[column].isna()) == list(withheld)
     assert saved[["name", "exposure"]].notna().all(axis=None)
-    assert "kept-withheld" in (tmp_path / "summary.json").read_text()
+    assert "output-withheld" in (tmp_path / "summary.json").read_text()
 
 
 def test_a_batch_keeps_columns_but_no_draws(panel):

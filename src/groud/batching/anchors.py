@@ -114,7 +114,7 @@ def _with_values(anchors: Table, log: Log) -> Table:
         )
     log.notices += anchors.notices
     if empty.any():
-        log.note("anchors-blank", f"Left out anchors with no value ({anchors.place(empty)}).")
+        log.note("input-unused", f"Left out anchors with no value ({anchors.place(empty)}).")
     return replace(anchors.take(~empty), notices=())
 
 

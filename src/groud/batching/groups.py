@@ -157,7 +157,7 @@ def _warn_stray_incidents(
     stray = np.setdiff1d(np.arange(len(events)), np.concatenate(list(rows.values())))
     if len(stray) and groups_are_given:
         log.warn(
-            "incidents-left-out",
+            "cases-left-out",
             f"Left out {counted(len(stray), 'incident')} in groups that the data lack: "
             f"{events.quote(stray, events.column(by))}.",
             "Left out some incidents in groups that the data lack.",
@@ -187,7 +187,7 @@ def _without_group(
     if rows is None:
         return {}
     if table.find(id_column) and has_no_id(table.text(id_column).iloc[rows]).all():
-        log.note("rows-without-area", f"Left out {table.place(rows)}, with no id and no {column}.")
+        log.note("empty-rows", f"Left out {table.place(rows)}, with no id and no {column}.")
         return {}
     return {"": f"Column {column!r} is blank in {table.place(rows)}. Fill it in."}
 

@@ -140,7 +140,7 @@ def _of_other_model(jobs: list[Job], state: State) -> list[Notice]:
         f"Another version of the calibrated model had fitted {name_some(names)}. They were fitted "
         "again, so that all groups come from one model, and their numbers differ from before."
     )
-    return [note("groups-refitted", message)] if names else []
+    return [note("model-changed", message)] if names else []
 
 
 def _all_failed(finished: list[Finished]) -> Exception:
@@ -161,7 +161,7 @@ def _about_batch(settings: Settings, records: dict[str, Any]) -> list[Notice]:
             f"Another release of groud fitted {name_some(older)}, so the numbers may differ a "
             f"little from this one's. Delete the folder {STATE} to fit every group again."
         )
-        notices.append(Notice("groups-from-other-release", message))
+        notices.append(Notice("version-changed", message))
     if settings.figures:
         message = "A batch draws no figures. Run groud fit on a group for its report and figures."
         notices.append(Notice("option-ignored", message))

@@ -17,7 +17,7 @@ from groud.settings import Settings
 
 FORMULA = "thinned_births ~ log(births_1974_78 / area_km2)"
 THINNED = Notice(
-    "demo-thinned",
+    "demo-data",
     "This is a demonstration. North Carolina's real births of 1979-84 (Cressie 1993, from "
     "libpysal) were thinned by a made-up pattern, and the audit is made up too. Nothing here "
     "describes real birth registration.",

@@ -17,7 +17,7 @@ from groud.simulated_delays import calendar, delayed, speeds
 from groud.simulation import smooth_fields
 
 DELAYED = Notice(
-    "demo-delayed",
+    "demo-data",
     "This is a demonstration. Each county has its real number of births a day in 1979-84 (Cressie "
     "1993, from libpysal), but the dates and the delays are made up. Nothing here describes real "
     "birth registration.",

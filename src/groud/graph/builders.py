@@ -103,7 +103,7 @@ def _doubting_index(graph: Network, data: Any, named: object) -> Network:
                 f"The graph's ids are the frame's row numbers, but column {column!r} holds the "
                 f"same numbers in another order. If it identifies the areas, pass id={column!r}."
             )
-            return graph.with_notices([Notice("ids-from-index", message)])
+            return graph.with_notices([Notice("numbered-areas", message)])
     return graph
 
 

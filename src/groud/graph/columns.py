@@ -46,7 +46,7 @@ def nearest_graph(
             f"No coordinates, and so no neighbours, for {counted((~known).sum(), 'area')} in "
             f"{origin}: {name_some(np.array(ids, dtype=object)[~known])}."
         )
-        notices.append(Notice("coordinates-missing", message))
+        notices.append(Notice("areas-as-islands", message, without_counts=message))
     adjacency = undirected(len(ids), rows[source], rows[target])
     return Network(tuple(ids), adjacency, origin, tuple(notices), points=points, crs=crs)
 
@@ -77,7 +77,7 @@ def features_graph(table: Table, id_column: str, options: GraphOptions) -> Netwo
             features[column] = Feature(values, weight, categorical)
     if constant:
         message = f"These features are the same in every area: {name_some(constant)}."
-        notices.append(note("feature-constant", message))
+        notices.append(note("input-unused", message))
     gaps = np.isnan([feature.values for feature in features.values()])
     if gaps.any():
         message = (

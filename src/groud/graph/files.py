@@ -65,7 +65,7 @@ def _from_listing(listing: formats.Listing, origin: str, values: str | None) -> 
                 f"The values in {origin} were not used, because those of a GWT file are often "
                 "distances, not weights. To use them, pass --graph-values weights or distances."
             )
-            notices.append(note("gwt-values-ignored", message))
+            notices.append(note("weights-assumed", message))
     ids = listing.areas or sorted({*listing.source, *listing.target})
     if not ids:
         raise InputError(f"{origin} lists no areas. Check that the file is whole.")

@@ -117,7 +117,7 @@ def parse_lists(text: str, origin: str) -> Listing:
             f"{origin} promises {counted(promised, 'area')} but lists {len(areas):,}. The others "
             "were taken to have no neighbours. Check that the file is whole."
         )
-        notices.append(Notice("areas-unlisted", message))
+        notices.append(Notice("areas-as-islands", message, without_counts=message))
     return Listing(source, target, None, areas, len(areas) == promised, notices)
 
 

@@ -32,7 +32,7 @@ def link_to_nearest(graph: Network, points: Floats, polygons: Any, crs: str | No
     pairs = name_some(ids[source] + " to " + ids[target])
     message = f"Linked {counted(len(source), 'island')} to the nearest area: {pairs}."
     linked = replace(graph, adjacency=graph.adjacency + added)
-    return linked.with_notices([note("islands-linked", message)])
+    return linked.with_notices([note("islands", message)])
 
 
 def gaps_in(graph: Network) -> list[Notice]:
@@ -57,5 +57,5 @@ def gaps_in(graph: Network) -> list[Notice]:
             f"The graph falls into {len(parts):,} parts with no link between them, of "
             f"{name_some(map('{:,}'.format, parts))} areas. Each is smoothed on its own."
         )
-        notices.append(note("graph-parts", message))
+        notices.append(note("islands", message))
     return notices

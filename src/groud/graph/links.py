@@ -83,7 +83,7 @@ def checked_adjacency(
                 f"Left out {counted(ends.shape[1], 'link')} of weight 0 in {origin}: "
                 f"{name(*ends)}. To keep every listed link, pass --graph-values ignore."
             )
-            notices.append(note("zero-weight-links", message))
+            notices.append(note("weights-assumed", message))
     one_way = sparse.triu(ways == 1).tocoo()
     # A list with every link once is simply undirected.
     if one_way.nnz and (ways.data == 2).any():
@@ -98,7 +98,7 @@ def checked_adjacency(
     if uneven.nnz:
         notices.append(
             note(
-                "uneven-weights",
+                "weights-assumed",
                 f"{origin} weighs {counted(uneven.nnz, 'link')} differently in the two directions "
                 f"({name(uneven.row, uneven.col)}). Each now has the mean of its two weights.",
             )

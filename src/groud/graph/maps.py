@@ -53,7 +53,7 @@ def load_map(options: GraphOptions, id_column: str | None, own: Shapes | None) -
         places = name_some((np.flatnonzero(nameless) + 1).tolist())
         features = counted(nameless.sum(), "feature")
         message = f"Left out {features} of {origin} without an id (number {places})."
-        notices.append(Notice("map-id-missing", message))
+        notices.append(Notice("areas-not-on-map", message))
         ids, geometry = ids[~nameless], geometry[~nameless]
     bounds = shapely.bounds(geometry)[~shapely.is_missing(geometry)]
     if not len(bounds) or not np.isfinite(bounds).all():
@@ -71,12 +71,12 @@ def load_map(options: GraphOptions, id_column: str | None, own: Shapes | None) -
                 f"Took the outlines of {name_some(names[codes[leapt]])} in {origin} to cross the "
                 "date line, not to stretch round the world."
             )
-            notices.append(note("date-line-crossed", message))
+            notices.append(note("polygons-repaired", message))
         geometry = _repaired(geometry, names[codes], origin, notices)
     geometry = _merged(codes, geometry, names, origin, notices)
     if (bare := shapely.is_missing(geometry)).any():
         message = f"{origin} has no shape for {counted(bare.sum(), 'area')}: "
-        notices.append(Notice("shape-missing", f"{message}{name_some(names[bare])}."))
+        notices.append(Notice("areas-not-on-map", f"{message}{name_some(names[bare])}."))
     if has_polygons:
         return AreaMap(tuple(names), geometry, crs, origin, tuple(notices))
     nothing = np.full(len(names), None)
@@ -179,5 +179,5 @@ def _merged(codes: Any, geometry: Any, ids: Any, origin: str, notices: list[Noti
             f"Merged the features of {origin} that share an id, for "
             f"{counted(several.sum(), 'area')}: {name_some(ids[several])}."
         )
-        notices.append(note("features-merged", message))
+        notices.append(note("polygons-repaired", message))
     return merged

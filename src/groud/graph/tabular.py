@@ -64,7 +64,7 @@ def from_edge_table(table: Table, values: str | None, *, headed: bool = True) ->
     notices = list(table.notices)
     if headed and not named_ends(table):
         message = f"Took columns {first!r} and {second!r} of {table.name} as the ends of each link."
-        notices.append(note("edge-columns", message))
+        notices.append(note("column-chosen", message))
     target = _spelled_alike(source, target, table.name, notices)
 
     others = [column for column in table.frame.columns if column not in (first, second)]
@@ -177,7 +177,7 @@ def _spelled_alike(
         return target
     example = f"{target.iloc[rows[0]]} as {mended[0]}"
     message = f"{origin} spells ids differently in its two columns. Read {example}, and so on."
-    notices.append(note("edge-ids-respelled", message))
+    notices.append(note("ids-respelled", message))
     respelled = target.copy()
     respelled.iloc[rows] = mended
     if target[target != ""].str.fullmatch(r"\d+\.0").all():
@@ -211,7 +211,7 @@ def _weight_column(
             f"went unused ({name_some(numeric)}). To use one, name it weight, or pass "
             "--graph-values weights or distances."
         )
-        notices.append(Notice("graph-column-unused", message))
+        notices.append(Notice("weights-assumed", message))
     return None
 
 
@@ -232,9 +232,9 @@ def _weights(table: Table, column: str, values: str | None, notices: list[Notice
         )
         if 2 * blank.sum() >= len(blank):
             remedy = "Fill it in, or confirm with --graph-values ignore."
-            notices.append(Notice("weights-missing", f"{message} {remedy}"))
+            notices.append(Notice("weights-assumed", f"{message} {remedy}"))
         else:
-            notices.append(note("weights-filled", message))
+            notices.append(note("weights-assumed", message))
     if (bad := ~(weight >= 0)).any():
         raise InputError(
             f"Weights cannot be negative or missing: {table.quote(bad, column)}. Give each link a "

@@ -41,4 +41,4 @@ def unpack_eurostat(table: Table) -> Table:
         message += f" The flags after its values were passed over: {name_some(sorted(flags), 12)}."
     aliases = {packed: "geo" if "geo" in keys else keys[-1]}
     unpacked = replace(table, frame=pd.DataFrame(columns), aliases=aliases)
-    return unpacked.noting(note("eurostat-layout", message))
+    return unpacked.noting(note("format-assumed", message))

@@ -83,12 +83,12 @@ def find_table(grid: Grid, header_rows: int | None, expect: Iterable[str]) -> Ta
     footer = Table(frame[len(body) :].reset_index(drop=True), grid.origin.take(rows.used[end:]))
     notices = [
         *grid.notices,
-        *grid.origin.take(rows.used[:top]).left_out("title-rows", "title"),
+        *grid.origin.take(rows.used[:top]).left_out("format-assumed", "title"),
         *footer.origin.left_out("footer", "footer"),
     ]
     if len(heads) > 1:
         message = f"Took {grid.origin.place(heads)} as the header, and left them out of the data."
-        notices.append(note("header-rows", message))
+        notices.append(note("format-assumed", message))
     return Table(
         frame[: len(body)],
         grid.origin.take(body),

@@ -82,7 +82,7 @@ def _read_labelled(file: Path, encoding: str | None) -> tuple[pd.DataFrame, list
         f"In {file.name}, took the value labels of {name_some(labelled)}. The codes are in "
         f"columns such as {labelled[0]}_code."
     )
-    return frame, [note("value-labels", message)]
+    return frame, [note("format-assumed", message)]
 
 
 def _read_r(file: Path, part: str | None, encoding: str | None) -> pd.DataFrame:

@@ -127,7 +127,7 @@ def _read_delimited(file: Path, request: _Request) -> Grid:
         f"{file.name} is not UTF-8, and was read as Windows-1252. If its names look wrong, give "
         "its encoding, as in --encoding cp1250."
     )
-    return replace(grid, notices=(note("encoding-assumed", message),))
+    return replace(grid, notices=(note("format-assumed", message),))
 
 
 def _read_zipped(file: Path, request: _Request) -> Table:

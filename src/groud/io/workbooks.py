@@ -55,7 +55,7 @@ def read_sheet(file: Path, sheet: str | None, expect: Iterable[str]) -> Grid:
     if len(names) > 1 and not sheet:
         others = (f"{n!r}{', hidden' * (n not in shown)}" for n in names if n != chosen)
         advice = f"To read another ({name_some(others)}), write {file.name}#SHEET."
-        notices.append(note("sheet-chosen", f"Read {name}. {advice}"))
+        notices.append(note("format-assumed", f"Read {name}. {advice}"))
     origin = Origin(name, "row", np.arange(1, len(widths) + 1))
     return Grid(trim(cells), widths, origin, tuple(notices))
 

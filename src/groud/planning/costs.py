@@ -119,7 +119,7 @@ def _by_id(cost: Any, problem: Problem, log: Log) -> tuple[Table, str, Ints]:
     refuse_repeats(table, node, lambda row: table.text(key)[row], "Keep one cost for each area.")
     if len(unused := table.text(key)[node < 0]):
         log.note(
-            "costs-unused",
+            "input-unused",
             f"The fit has no row for {counted(len(unused), 'area')} in {table.name}: "
             f"{name_some(unused)}.",
         )

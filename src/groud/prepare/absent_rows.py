@@ -75,18 +75,19 @@ def with_absent_rows(
         if len(layout.unlisted) and np.isin(layout.unlisted, whole.join.place[whole.kept]).all():
             log.notices = [it for it in log.notices if it.code not in _OF_UNUSED_AREAS]
     meaning = "to have no case" if settings.absent == "zero" else "for missing, and estimated"
-    for code, cells, fate in [
-        ("rows-added", wanted, f"They were taken {meaning}, and are in the totals."),
-        ("rows-skipped", absent & ~wanted, "They were taken not to exist, and are in no total."),
+    for skipped, cells, fate in [
+        (False, wanted, f"They were taken {meaning}, and are in the totals."),
+        (True, absent & ~wanted, "They were taken not to exist, and are in no total."),
     ]:
         if cells.any():
             advice = "" if settings.absent else " --absent gives them another meaning."
-            if settings.absent in ("zero", "missing") and code == "rows-skipped":
+            if settings.absent in ("zero", "missing") and skipped:
                 advice = " To add them, give their population and covariates as --covariates."
             name, effect = rows.inputs.table.name, f"{fate}{advice}"
             # To name a row that is taken for zero is to give its count.
             brief = f"Some rows are absent from {name}. {effect}"
-            log.note(code, f"Absent from {name}: {layout.describe(cells)}. {effect}", brief)
+            message = f"Absent from {name}: {layout.describe(cells)}. {effect}"
+            log.note("rows-absent", message, brief)
     return whole
 
 

@@ -42,16 +42,14 @@ def read_anchors(
     """`reported` has the least that each row's count can be, or NaN."""
     keys = key_columns(anchors, rows)
     if remarks := [c for c in anchors.frame.columns if c not in keys and fold(c) in _REMARKS]:
-        log.note(
-            "anchor-remarks", f"Passed over {name_some(map(repr, remarks))} in {anchors.name}."
-        )
+        log.note("input-unused", f"Passed over {name_some(map(repr, remarks))} in {anchors.name}.")
     anchors = _without_totals(anchors, keys, rows.table, log)
     claims = read_claims(anchors, settings.direction, log)
     if (claims.kind == "").all():
         raise InputError(f"There is no value in {anchors.name}. Fill it in, or drop --anchors.")
     if (empty := claims.kind == "").any():
         log.note(
-            "anchors-blank",
+            "input-unused",
             f"Left out {counted(int(empty.sum()), 'anchor')} with no value "
             f"({anchors.place(empty)}).",
         )
@@ -211,7 +209,7 @@ def _without_totals(anchors: Table, keys: dict[str, str], data: Table, log: Log)
     )
     if len(left) < len(anchors):
         log.warn(
-            "anchor-total-row",
+            "total-row",
             f"{left.notices[-1].message} If a total is evidence about all of the data, and not "
             "the sum of the other anchors, leave its keys blank.",
         )

@@ -42,7 +42,7 @@ def join_graph(
     total = _hidden_total(ids, place < 0, amounts)
     if total.any():
         log.warn(
-            "unlabelled-total",
+            "total-row",
             f"Left out {ids[total].iloc[0]} ({table.place(total)}): it is not in {graph.origin} "
             "and equals the sum of the other areas, so it was taken for a total.",
         )

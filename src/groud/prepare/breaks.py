@@ -108,7 +108,7 @@ def read_breaks(breaks: Table, rows: Rows, settings: Settings, log: Log) -> tupl
             )
         item = Break(label, renumbered[members], int(np.searchsorted(fitted, period)))
         if (first := distinct.setdefault((item.period, members.tobytes()), item)) is not item:
-            log.note("break-repeated", f"Left out {label}, which repeats {first.label}.")
+            log.note("input-unused", f"Left out {label}, which repeats {first.label}.")
     return tuple(distinct.values())
 
 

@@ -100,7 +100,7 @@ def _categories(table: Table, column: str, log: Log) -> pd.Categorical:
     usual = commonest_first[np.unique(group[commonest_first], return_index=True)[1]][group]
     if len(merged := np.flatnonzero(usual != np.arange(len(names)))):
         pairs = name_some(f"{names[at]!r} as {names[usual[at]]!r}" for at in merged)
-        log.warn("categories-merged", f"In column {column!r}, took {pairs}.")
+        log.warn("doubtful-category", f"In column {column!r}, took {pairs}.")
     if (doubtful := matches(names, "na|n/a|nan")).any():
         log.warn(
             "doubtful-category",

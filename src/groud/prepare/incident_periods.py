@@ -113,7 +113,8 @@ def uncovered_periods(timed: Timed, name: str, settings: Settings, log: Log) -> 
         silent |= cut
     if silent.any():
         fate = "left out" if settings.absent == "skip" else "estimated"
-        log.note("empty-periods", f"{name} falls silent in {name_some(labels[silent])}: {fate}.")
+        message = f"{name} falls silent in {name_some(labels[silent])}: {fate}."
+        log.note("rows-absent", message, without_counts=message)
     return (part | silent, silent) if settings.absent == "skip" else (part, silent)
 
 
@@ -200,7 +201,7 @@ def _check_calendar(weeks: Periods, column: str, told: str | None, log: Log) -> 
         # Epidemiological weeks start on Sunday in the Americas, and on Monday in most other places.
         unsure = bool(re.search(r"(?i)epi|\bse(?:m\b|mana|\b)", column))
         message = "Counted the dates into ISO weeks. For weeks from Sunday, pass --weeks mmwr."
-        log.note("weeks-assumed", message)
+        log.note("period-assumed", message)
     else:
         unsure = weeks.reading.weekday == SUNDAY and "52" in numbers and "53" not in numbers
     if unsure:

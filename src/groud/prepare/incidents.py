@@ -211,7 +211,7 @@ def _by_place(
 def _warn_lost(events: Table, lost: Bools, reason: str, log: Log) -> None:
     if lost.any():
         log.warn(
-            "incidents-left-out",
+            "cases-left-out",
             f"Left out {counted(int(lost.sum()), 'incident')} {reason} ({events.place(lost)}).",
             f"Left out some incidents {reason}.",
         )

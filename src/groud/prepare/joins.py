@@ -94,7 +94,9 @@ def _matching_column(extra: Table, ids: pd.Series, id_column: str, log: Log) -> 
     # Small numbers turn up in any column, so only the first can be trusted to hold such ids.
     if found != list(extra.frame.columns[:1]) and (len(found) != 1 or ids.str.len().min() < 2):
         return extra.column(id_column, "to join by")
-    log.note("id-chosen", f"Joined {extra.name} by its column {found[0]!r}, which holds the ids.")
+    log.note(
+        "column-chosen", f"Joined {extra.name} by its column {found[0]!r}, which holds the ids."
+    )
     return str(found[0])
 
 
@@ -104,7 +106,7 @@ def _with_columns(table: Table, extra: Table, keys: list[str], partner: Ints, lo
     new = [column for column in offered if fold(column) not in present]
     if clashing := [column for column in offered if column not in new]:
         log.note(
-            "column-clash",
+            "column-chosen",
             f"Did not take {name_some(map(repr, clashing))} from {extra.name}: "
             f"the data already have {'it' if len(clashing) == 1 else 'them'}.",
         )

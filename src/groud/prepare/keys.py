@@ -120,7 +120,7 @@ def guess_id(
             f"Say which column of {table.name} identifies the areas, with --id. "
             f"It could be: {choices}."
         )
-    log.note("id-chosen", f"Took column {candidates[0]!r} as the id. --id names another.")
+    log.note("column-chosen", f"Took column {candidates[0]!r} as the id. --id names another.")
     return str(candidates[0])
 
 

@@ -37,7 +37,7 @@ def across_new_year(
     if (np.diff(years) < 0).any() or (is_named and np.ptp(years)):
         periods = _moved(periods, numbers + cycle * years)
         message = f"Put column {column!r} in order by the years in {name!r}: {_extent(periods)}."
-        log.note("periods-by-year", message)
+        log.note("period-assumed", message)
         return periods
 
     # The gap before each period. The first spans New Year.
@@ -48,7 +48,7 @@ def across_new_year(
     if wraps and (is_named or (several and gaps[0] < gaps[start] and cycle >= _PER_YEAR["month"])):
         periods = _moved(periods, numbers + cycle * (numbers < numbers[start]))
         log.note(
-            "periods-wrap",
+            "period-assumed",
             f"Column {column!r} has no year, and was taken to wrap at New Year as its rows do: "
             f"{_extent(periods)}. {advice}",
         )

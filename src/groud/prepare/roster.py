@@ -19,8 +19,7 @@ from groud.io.table import fold
 # after a colon or in brackets, as `name_some` gives them.
 _ABOUT_AREAS = (
     *("areas-dropped", "areas-as-islands", "areas-not-on-map", "rows-incomplete", "islands"),
-    *("islands-linked", "shape-missing", "polygons-repaired", "features-merged"),
-    *("coordinates-missing", "feature-gaps"),
+    *("polygons-repaired", "feature-gaps"),
 )
 _LISTING = re.compile(r"((?:: |areas? \())(.+?)(?= and [\d,]+ more| \(|\)?\.(?: |$))")
 _BETWEEN_IDS = re.compile(r"(, | to )")

@@ -55,12 +55,12 @@ def keyed_rows(
         counts = parse_numbers(cells, mark).values
         left_out = f"Left out {counted(int(rows.sum()), 'row')} without {key} ({table.place(rows)})"
         if not count or (cells == "").all() or (counts == 0).all():
-            log.note(f"rows-without-{lacks}", f"{left_out}, with no cases.")
+            log.note("empty-rows", f"{left_out}, with no cases.")
             continue
         total = float(np.nansum(counts))
         others = parse_numbers(table.text(count)[keyed], mark).values
         if total == np.nansum(others) and np.count_nonzero(others > 0) > 2:
-            log.warn("unlabelled-total", f"{left_out}: the cases are the sum of the other rows.")
+            log.warn("total-row", f"{left_out}: the cases are the sum of the other rows.")
             continue
         if not may_drop:
             fact = f"they lack {key} ({table.place(rows)})"
@@ -68,7 +68,7 @@ def keyed_rows(
         cases = f"{total:,.10g} cases have" if total > 1 else "Some cases have"
         effect = f"no {lacks}, and are in no estimate or total."
         log.warn(
-            f"cases-without-{lacks}",
+            "cases-left-out",
             f"{left_out}. {cases} {effect}",
             f"{left_out}. Some cases have {effect}",
         )

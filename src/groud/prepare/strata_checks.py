@@ -80,7 +80,7 @@ def _check_ages(table: Table, stratum: Stratum, log: Log) -> None:
     ]
     if mended:
         log.warn(
-            "ages-from-dates",
+            "ages-assumed",
             f"A spreadsheet seems to have made dates of age bands in column {column!r}. Took "
             f"{name_some(mended)}.",
         )
@@ -121,7 +121,7 @@ def empty_rows(table: Table, exposure: Floats, low: Floats, log: Log) -> Bools:
     empty = np.asarray((exposure == 0) & ~(low > 0))
     if empty.any():
         log.note(
-            "empty-strata",
+            "empty-rows",
             f"Left out {counted(int(empty.sum()), 'row')} with an exposure of zero, where no case "
             f"can arise ({table.place(empty)}).",
         )
@@ -141,7 +141,7 @@ def shares_exposure(
     of_people = stratum.ages or names_ages(column) or fold(column) in ("sex", "gender")
     if not (of_people or are_sexes(as_text(stratum.levels))):
         log.note(
-            "exposure-shared",
+            "exposure-repeated",
             f"{fact} They were taken to befall the same people, whom an incidence counts once.",
         )
         return True

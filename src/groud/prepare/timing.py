@@ -133,7 +133,7 @@ def _doubt_weeks(periods: Periods, column: str, weeks: str | None, log: Log) -> 
     is_mmwr = periods.reading.weekday == SUNDAY
     if weeks is None and is_mmwr:
         log.note(
-            "weeks-assumed",
+            "period-assumed",
             f"Took the weeks in column {column!r} for MMWR weeks, which start on Sunday, by their "
             "names or by the years that have a week 53. --weeks overrides that.",
         )

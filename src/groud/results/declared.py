@@ -14,8 +14,8 @@ def _names(text: str) -> frozenset[str]:
 NOTICES = _names(
     """
     no-level level-vague level-from-covariates proxy-conflict proxy-unrelated proxy-as-covariate
-    missing-proxy range-repeated no-count-in-class reporting-assumed
-    covariate-in-both option-ignored anchors-sampled
+    missing-proxy range-repeated no-count-in-class reporting-assumed covariate-in-both
+    option-ignored anchors-sampled
 
     two-lists lists-tell-little list-left-out list-blanks
 
@@ -23,31 +23,24 @@ NOTICES = _names(
 
     outlying-areas outlying-groups empty-period incomplete-periods predictive-zeros reporting-break
 
-    formats-unread unlabelled-total period-remark periods-wrap weeks-assumed no-such-week
-    areas-not-on-map redundant-covariate categories-merged doubtful-category anchor-total-row
-    anchors-unmatched breaks-unmatched anchor-rows-dropped anchor-interval-reversed
-    title-rows footer header-rows encoding-assumed
-    eurostat-layout value-labels total-row sheet-chosen id-chosen ids-respelled rows-without-area
-    rows-without-period rows-without-stratum period-assumed periods-by-year missing-counts
-    graph-extra-areas covariates-unused column-clash incidents-counted anchors-blank anchor-remarks
-    anchor-covers-all break-repeated empty-periods
+    formats-unread total-row period-remark period-assumed no-such-week areas-not-on-map
+    redundant-covariate doubtful-category anchors-unmatched breaks-unmatched anchor-rows-dropped
+    anchor-interval-reversed format-assumed footer column-chosen ids-respelled empty-rows
+    missing-counts graph-extra-areas covariates-unused incidents-counted input-unused
+    anchor-covers-all
 
     reports-stopped dates-unreported delays-untested areas-pooled no-graph period-chosen
     week-unfinished no-release max-delay-chosen
 
-    ages-from-dates exposure-repeated standard-truncated ages-assumed empty-strata exposure-shared
+    ages-assumed exposure-repeated standard-truncated
 
-    graph-column-unused weights-missing areas-unlisted mostly-islands
-    crs-assumed coordinates-missing ids-from-index map-id-missing shape-missing feature-gaps
-    one-way-links uneven-weights weights-filled zero-weight-links date-line-crossed
-    gwt-values-ignored edge-columns edge-ids-respelled numbered-areas islands islands-linked
-    graph-parts map-of-points polygons-repaired features-merged feature-constant
+    weights-assumed mostly-islands crs-assumed numbered-areas feature-gaps one-way-links
+    polygons-repaired islands map-of-points
 
-    input-changed input-moved model-changed version-changed demo-thinned demo-delayed
+    input-changed input-moved model-changed version-changed demo-data
 
-    groups-alike groups-from-other-release groups-refitted anchors-shared anchors-not-tested
-    kriging-limited study-split rate-not-reachable study-withheld total-already-fixed plan-short
-    costs-added costs-unused
+    groups-alike anchors-shared anchors-not-tested kriging-limited study-split rate-not-reachable
+    study-withheld total-already-fixed plan-short costs-added
     """
 )
 # What these say in place of their figures and names, once any row is withheld.

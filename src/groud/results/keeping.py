@@ -44,7 +44,7 @@ def screen_kept(
         f"In withheld rows, these columns of --keep are blank: {name_some(blanked)}. Check that "
         "no kept column gives a withheld count away, as a region's total would."
     )
-    return areas, [note("kept-withheld", message)]
+    return areas, [note("output-withheld", message)]
 
 
 def _holds_numbers(column: pd.Series) -> bool:

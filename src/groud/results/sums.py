@@ -89,7 +89,7 @@ def _about_withheld(
             "could reveal withheld counts. --totals-by gives them, at the price of leaving more "
             "withheld counts out of every total."
         )
-        notices.append(note("strata-totals-withheld", message))
+        notices.append(note("output-withheld", message))
     if heads and heads.standard and (rule.hidden & ~rule.left_out).any():
         message = (
             "So that standardised rates cannot be solved for withheld counts, the sum of an "

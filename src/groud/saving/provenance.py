@@ -88,5 +88,5 @@ def _explain(copied: list[str], unsaved: list[str]) -> list[Notice]:
             "Inputs given as objects were not copied, since they may hold withheld counts: "
             f"{name_some(unsaved)}. To repeat the run, pass them to groud.rerun."
         )
-        notices.append(note("inputs-not-copied", message))
+        notices.append(note("output-withheld", message))
     return notices

@@ -62,5 +62,5 @@ def rows_of_total(arrivals: Arrivals, added: Floats, log: Log) -> Bools:
     if not (is_sum and len(ids) >= 3 and cases.max() >= _MANY_CASES):
         return np.zeros(len(rows), dtype=bool)
     fact = f"Left out {ids[cases.argmax()]}, which is the sum of the other areas on every date"
-    log.note("area-like-total", f"{fact} ({arrivals.table.place(rows)}).", f"{fact}.")
+    log.note("total-row", f"{fact} ({arrivals.table.place(rows)}).", f"{fact}.")
     return rows

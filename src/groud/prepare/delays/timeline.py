@@ -198,7 +198,7 @@ def _say_calendar(starts_on: int, settings: NowcastSettings, log: Log) -> None:
     if settings.weeks is None:
         day = "Sunday" if starts_on == SUNDAY else "Monday"
         log.note(
-            "weeks-assumed",
+            "period-assumed",
             f"Counted the dates into weeks from {day}, each named by its first day. --weeks iso "
             "starts them on Monday, and --weeks mmwr on Sunday.",
         )
