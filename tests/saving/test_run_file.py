@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import groud
-from groud.saving.run_file import SOURCE_OPTIONS, load_run
+from groud.saving.run_file import SOURCE_OPTIONS, load_run_of
+from groud.settings import Settings
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -56,7 +57,7 @@ def test_every_option_survives(fit, world):
     options = {"suppressed": {"*": (1, 9)}, "rate": (0.5, 0.7), "covariates": ["z.xlsx#Z"]}
     result = fit(**options, confidence=0.9, suppress_below=3, reporting="z")
     result.save("out")
-    loaded, notices = load_run("out/run.toml", {})
+    loaded, notices = load_run_of(Settings, "out/run.toml", {})
     sources = {name: getattr(result.settings, name) for name in SOURCE_OPTIONS}
     assert (replace(loaded, **sources), notices) == (result.settings, [])
     assert loaded.covariates == (f"{Path('z.xlsx').resolve()}#Z",)
@@ -67,7 +68,7 @@ def test_every_option_survives(fit, world):
 def test_a_changed_input_is_named_unless_it_is_given_anew(fit, run):
     fit().save("out")
     pd.read_csv("data/audit.csv")[1:].to_csv("data/audit.csv", index=False)
-    assert load_run("out/run.toml", {"anchors": "data/audit.csv"})[1] == []
+    assert load_run_of(Settings, "out/run.toml", {"anchors": "data/audit.csv"})[1] == []
     status, _, said = run("fit", "--config", "out/run.toml", "--out", "out")
     assert status == 0
     assert "audit.csv has changed" in said
@@ -80,7 +81,7 @@ def test_a_shapefiles_changed_attributes_are_noticed(fit, world):
     shapes.to_file("map.shp")
     fit(map="map.shp").save("out")
     shapes.assign(id=shapes["id"].to_numpy()[::-1]).to_file("map.shp")
-    (notice,) = load_run("out/run.toml", {})[1]
+    (notice,) = load_run_of(Settings, "out/run.toml", {})[1]
     assert notice.message.startswith("map.dbf has changed")
 
 
@@ -151,7 +152,7 @@ def test_a_run_file_saved_by_notepad_and_another_version_loads(tmp_path):
     config = shutil.copytree(FORMAT_1, tmp_path / "copy") / "run.toml"
     text = config.read_text().replace('version = "0.1.0"', 'version = "0.0.1"')
     config.write_text(text, encoding="utf-8-sig", newline="\r\n")
-    settings, notices = load_run(config, {})
+    settings, notices = load_run_of(Settings, config, {})
     assert (settings.rate, codes(notices)) == (0.6, ["version-changed"])
 
 
@@ -170,12 +171,12 @@ def test_format_1_still_runs_and_keeps_its_keys(tmp_path):
 def test_a_run_of_an_older_calibrated_model_says_that_numbers_will_differ(fit, tmp_path):
     shutil.copytree(FORMAT_1, tmp_path / "old")
     config = tmp_path / "old" / "run.toml"
-    assert "model-changed" not in codes(load_run(config, {})[1])
+    assert "model-changed" not in codes(load_run_of(Settings, config, {})[1])
     kept = config.read_text().replace('"paper"', '"calibrated"')
     config.write_text(kept)
-    (notice,) = load_run(config, {})[1]
+    (notice,) = load_run_of(Settings, config, {})[1]
     assert notice.code == "model-changed" and "will differ" in notice.message
     config.write_text(kept.partition("[record]")[0])
-    assert load_run(config, {})[1] == []
+    assert load_run_of(Settings, config, {})[1] == []
     fit().save("out")
-    assert load_run("out", {})[1] == []
+    assert load_run_of(Settings, "out", {})[1] == []

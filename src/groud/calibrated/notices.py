@@ -14,7 +14,6 @@ from groud.prepare.problem import Anchor, Problem
 from groud.settings.model import DEFAULT_BOUNDS, DEFAULT_LAMBDAS
 
 _VAGUE_FACTOR = 10  # between the ends of the total's interval
-_BOTH_SIDES = 0.1  # of the anchors on the wrong side
 _UNDETERMINED_SD = 1.5  # of the covariates' part of a log expected report
 _EMPTY_SD = 1.0  # a range with this error says next to nothing
 FEWEST_TESTING = 5  # anchors, to test what is assumed of a term of `reporting`

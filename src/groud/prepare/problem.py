@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from groud.arrays import Floats, Ints
-from groud.errors import Notice, counted
+from groud.errors import Notice
 from groud.model.evidence.collection import KINDS
 from groud.prepare.ages import Band
 from groud.prepare.roster import Dropped, names_in, titled
@@ -186,10 +186,6 @@ class Problem:
         if not self.strata:
             return ids
         return [f"{id}, {in_words(self.strata, row)}" for id, row in zip(ids, rows, strict=True)]
-
-    def count_series(self, number: int) -> str:
-        """Such as "3 areas", where strata do not split them."""
-        return counted(number, "area-stratum pair" if self.strata else "area")
 
     def row_names(self, rows: Ints) -> list[str]:
         """Like `series_names`, with the period in a panel."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from groud.errors import InputError, Notice, name_some
 from groud.io.writing import refuse_file_as_folder, refuse_overwrite, write_text
+from groud.saving.migration import OLD_TEMPORARIES
 from groud.saving.swap import locked, own_names, swap_in
 
 SUMMARY = "summary.json"
@@ -73,8 +74,7 @@ def replace_run(
     write_text(summary_of([*names, *in_use]), staged / SUMMARY)
     for path in outdated:
         path.unlink()
-    # The temporary folders of the first release's saves, and of every release's state.
-    for litter in [*folder.glob(".groud-????????"), *folder.glob(f"{STATE}/.groud[-.]????????")]:
+    for litter in [*folder.glob(OLD_TEMPORARIES), *folder.glob(f"{STATE}/.groud[-.]????????")]:
         if litter.is_dir() and not litter.is_symlink():
             shutil.rmtree(litter)
     swap_in(folder, names, earlier - in_use, withholds)

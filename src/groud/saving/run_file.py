@@ -17,6 +17,7 @@ import tomli_w
 from groud.errors import InputError, Notice, did_you_mean, note
 from groud.io.tables import split_sheet
 from groud.io.text import read_text
+from groud.saving.migration import upgraded_record
 from groud.saving.swap import recover
 from groud.settings import Settings
 from groud.settings.option import source, sources
@@ -78,7 +79,7 @@ def run_text(
         "formula": None,
         **keywords,
     }
-    if kind.command != "fit":  # a fit's file names no command, so that earlier releases read it
+    if kind.command != "fit":  # a file is a fit's unless it says otherwise
         run["command"] = kind.command
     for name in source_options(kind):
         if _is_a_name(name, run[name]):
@@ -110,11 +111,6 @@ def run_text(
 def command_of(path: str | Path) -> str:
     """The command that wrote a run file."""
     return str(_parse(_located(path)).get("command", "fit"))
-
-
-def load_run(path: str | Path, changes: Mapping[str, Any]) -> tuple[Settings, list[Notice]]:
-    """A fit's."""
-    return load_run_of(Settings, path, changes)
 
 
 def load_run_of(
@@ -151,7 +147,7 @@ def load_run_of(
             keywords[name] = found if takes_several else found[0]
     settings = kind.of({**keywords, **changes})
     # A file without a record was written by hand, and repeats no run.
-    model = record.get("model_version", 1) if record else MODEL_VERSION
+    model = upgraded_record(record)["model_version"] if record else MODEL_VERSION
     if model != MODEL_VERSION and "paper" not in (settings.method, keywords.get("method")):
         message = (
             f"{path} was run with version {model} of the models, and this groud has "

@@ -17,6 +17,7 @@ from groud.findings import Study
 from groud.io.writing import restore_text
 from groud.publication import Publication
 from groud.saving.folder import earlier_summary
+from groud.saving.migration import upgraded_study
 from groud.saving.summary_file import plain
 from groud.version import MODEL_VERSION
 
@@ -88,16 +89,14 @@ def _is_same_fit(folder: Path, summary: dict[str, Any], publication: Publication
 def _read_study(
     folder: Path, name: str, summary: dict[str, Any], publication: Publication
 ) -> Study:
-    # The first release stored only the code, the verdict and the method.
-    entry = {"title": name.capitalize(), **summary["studies"][name]}
     files = {"table": f"{name}.csv", "areas": f"{name}_areas.csv"}
-    keys = dict.fromkeys(_keys(publication), "text")
-    listed = {part: keys for part, file in files.items() if file in summary["files"]}
-    for part, kinds in entry.get("columns", listed).items():
+    listed = [part for part, file in files.items() if file in summary["files"]]
+    entry = upgraded_study(name, summary["studies"][name], listed, _keys(publication))
+    for part, kinds in entry["columns"].items():
         if files[part] not in summary["files"]:
             raise FileNotFoundError(files[part])
         entry[part] = _read_table(folder / files[part], kinds)
-    entry["notices"] = [Notice(**_fields_of(Notice, it)) for it in entry.get("notices", ())]
+    entry["notices"] = [Notice(**_fields_of(Notice, it)) for it in entry["notices"]]
     return Study(**_fields_of(Study, entry))
 
 
