@@ -1,10 +1,11 @@
 import io
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
-from groud.cli import main
+from groud.cli import COMMANDS, main
 
 INPUTS = Path(__file__).parent.parent / "inputs"
 CLEAN = INPUTS / "clean.csv"
@@ -55,3 +56,13 @@ def test_a_fault_of_our_own_is_a_failure_without_a_traceback(run, monkeypatch):
     monkeypatch.setattr("groud.api.fit_settings", lambda settings: 1 / 0)
     status, _, said = run("fit", CLEAN, "cases ~ poverty", *FLAGS)
     assert (status, "fault of its own (ZeroDivisionError" in said) == (1, True)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_help_opens_with_a_few_options(run, command):
+    panels = run(command, "--help")[1].split("╭")[1:]
+    first = re.findall(r"^│ (?:[A-Z]+ )?--([a-z-]+)", panels[0], re.M)
+    assert 0 < len(first) <= 10 + (command == "batch")  # a fit's ten, and --by
+    if command == "fit":
+        assert " ".join(first) == "data formula out direction id map graph exposure rate anchors"
+        assert max(len(re.findall(r"^│ --", panel, re.M)) for panel in panels) <= 10

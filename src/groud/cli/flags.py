@@ -21,14 +21,30 @@ _TYPES: dict[str, Any] = {"one": str | None, "many": list[str] | None, "switch":
 _Settings = TypeVar("_Settings", bound=Settings)
 _FIT_SECTIONS: dict[str, type[Options]] = {
     "Model": ModelOptions,
-    "Tables": TableOptions,
+    "Reading tables": TableOptions,
     "Graph and map": GraphOptions,
     "Output": OutputOptions,
 }
 
+# Options of a fit that the help shows apart from their section, so that no panel is long.
+_TOPICS = {
+    "Periods and strata": "time strata period_format weeks first_period date_order breaks "
+    "real_steps",
+    "Gaps and mismatches": "suppressed flags absent incomplete unmatched id_pattern",
+    "A second count, such as deaths": "proxy proxy_ratio proxy_missed_ratio",
+    "A log of incidents": "incidents incident_id incident_points incident_time incident_period "
+    "incident_range",
+    "Neighbours by distance or likeness": "points features categorical similarity bandwidth "
+    "neighbours",
+    "The paper's method": "lambdas bounds solver",
+}
+_TOPIC_OF = {name: title for title, names in _TOPICS.items() for name in names.split()}
 
-# Every command's help opens with this panel.
+# Every command's help opens with this panel. Its own options follow, then those of a fit.
 _USUAL = Group("What most runs need", sort_key=0)
+_STUDIED_FIT = Group("The fit, without --config", sort_key=2)
+_IN_ORDER = ("Model", "Output", *_TOPICS, "Reading tables", "Graph and map")
+_PANELS = {title: Group(title, sort_key=place) for place, title in enumerate(_IN_ORDER, 3)}
 _USUAL_IN_A_FIT = ("direction", "id", "map", "graph", "exposure", "rate", "anchors")
 
 
@@ -37,12 +53,14 @@ def usual(help: str, value: str | None = None) -> Parameter:
     return Parameter(help=help, group=_USUAL, metavar=value)
 
 
-def flags_for(sections: dict[str, type[Options]], first: Sequence[str] = ()) -> Any:
+def flags_for(
+    sections: dict[str, type[Options]], first: Sequence[str] = (), lead: Group = _USUAL
+) -> Any:
     """A dataclass of flags, all as text: the options' own parsers check the values.
 
-    The options named in `first` lead the help.
+    The options named in `first` go in the panel `lead`.
     """
-    return _flags({title: fields(options) for title, options in sections.items()}, first)
+    return _flags({title: fields(options) for title, options in sections.items()}, first, lead)
 
 
 def flags_of(
@@ -54,25 +72,26 @@ def flags_of(
         title: [left.pop(name) for name in options.offered() if name in left]
         for title, options in _FIT_SECTIONS.items()
     }
-    return _flags({kind.command.capitalize(): list(left.values()), **shared}, first)
+    return _flags({kind.command.capitalize(): list(left.values()), **shared}, first, _USUAL)
 
 
-def _flags(sections: Mapping[str, Iterable[Field[Any]]], first: Sequence[str]) -> Any:
+def _flags(sections: Mapping[str, Iterable[Field[Any]]], first: Sequence[str], lead: Group) -> Any:
     declared = {}
-    for place, (title, items) in enumerate(sections.items()):
-        group = Group(title, sort_key=2 + place if title in _FIT_SECTIONS else 1)
+    for title, items in sections.items():
+        own = Group(title, sort_key=1)
         for item in items:
+            panel = _PANELS[_TOPIC_OF.get(item.name, title)] if title in _FIT_SECTIONS else own
             form = item.metadata["form"]
             flag = Parameter(
                 help=item.metadata["help"] + (" May be repeated." if form == "many" else ""),
-                group=_USUAL if item.name in first else group,
+                group=lead if item.name in first else panel,
                 metavar=_value_of(item),
                 negative=None if form == "switch" else (),  # to override a run.toml
                 allow_leading_hyphen=form == "many",  # as in --suppressed -999=missing
             )
             kind = _TYPES[form]
             declared[item.name] = Annotated[kind, flag]
-    in_order = dict.fromkeys([*first, *declared])
+    in_order = dict.fromkeys([*first, *(name for name in _TOPIC_OF if name in declared), *declared])
     members = [(name, declared[name], field(default=None)) for name in in_order]
     flags = make_dataclass("Flags", members, kw_only=True)
     flags.__module__ = __name__  # cyclopts does not look inside standard-library classes
@@ -89,15 +108,25 @@ def _value_of(item: Field[Any]) -> str | None:
 
 if TYPE_CHECKING:
     FitFlags = Any
+    StudiedFlags = Any
 else:
     FitFlags = flags_for(_FIT_SECTIONS, _USUAL_IN_A_FIT)
+    StudiedFlags = flags_for(_FIT_SECTIONS, _USUAL_IN_A_FIT, _STUDIED_FIT)
 
-Data = Annotated[str | None, usual("Table of counts, one row per area and period.")]
-Formula = Annotated[str | None, usual('Model of the true count, such as "cases ~ poverty".')]
+_DATA = "Table of counts, one row per area and period."
+_FORMULA = 'Model of the true count, such as "cases ~ poverty".'
+_CONFIG = "A run.toml to repeat. Other arguments override its values."
+
+Data = Annotated[str | None, usual(_DATA)]
+Formula = Annotated[str | None, usual(_FORMULA)]
 Out = Annotated[str | None, usual("Folder for the tables and the report.", "FOLDER")]
 Config = Annotated[
-    str | None, usual("A run.toml to repeat. Other arguments override its values.", "FILE")
+    str | None, Parameter(help=_CONFIG, group=Group("An earlier run", sort_key=2), metavar="FILE")
 ]
+# A study is mostly given its fit as a run.toml, so there the two change places.
+StudiedData = Annotated[str | None, Parameter(help=_DATA, group=_STUDIED_FIT)]
+StudiedFormula = Annotated[str | None, Parameter(help=_FORMULA, group=_STUDIED_FIT)]
+StudiedConfig = Annotated[str | None, usual(_CONFIG, "FILE")]
 
 
 def given(flags: Any) -> dict[str, Any]:

@@ -2,7 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from groud.cli.flags import Config, Data, FitFlags, Formula, flags_for, given, read_settings
+from groud.cli.flags import (
+    StudiedConfig,
+    StudiedData,
+    StudiedFlags,
+    StudiedFormula,
+    flags_for,
+    given,
+    read_settings,
+)
 from groud.cli.study import Out, run_study
 from groud.settings import Settings
 from groud.settings.studies import SensitivityOptions
@@ -10,17 +18,17 @@ from groud.settings.studies import SensitivityOptions
 if TYPE_CHECKING:
     OwnFlags = Any
 else:
-    OwnFlags = flags_for({"Sensitivity": SensitivityOptions})
+    OwnFlags = flags_for({"Sensitivity": SensitivityOptions}, ["rates", "shares", "other_graph"])
 
 
 def command(
-    data: Data = None,
-    formula: Formula = None,
+    data: StudiedData = None,
+    formula: StudiedFormula = None,
     *,
     out: Out = None,
-    config: Config = None,
+    config: StudiedConfig = None,
     own: OwnFlags = None,
-    flags: FitFlags = None,
+    flags: StudiedFlags = None,
 ) -> int:
     """Show how far the answer moves with the assumptions.
 
