@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 
 from groud.inference.delays import factors
-from groud.inference.delays.dispersion import dispersion
 from groud.inference.delays.errors import learn_errors
 from groud.inference.delays.releases import Releases
 from groud.inference.delays.replay import Flow, Replay
+from groud.inference.dispersion import linear_and_quadratic_dispersion, quadratic_dispersion
 from groud.model.icar import Icar
 from groud.model.triangle import Coverage, Triangle
 
@@ -66,7 +66,18 @@ def test_dispersion_is_recovered():
     mean = np.exp(rng.uniform(0, 6, 5000))
     excess = 2 + 0.04 * mean
     count = rng.negative_binomial(mean / excess, 1 / (1 + excess))
-    assert dispersion(count, mean, np.ones(1)) == pytest.approx((2, 0.04), rel=0.15)
+    found = linear_and_quadratic_dispersion(count, mean, np.ones(1))
+    assert found == pytest.approx((2, 0.04), rel=0.15)
+
+
+@pytest.mark.parametrize("size", [0.3, 4, 50])
+def test_the_quadratic_dispersion_is_scipys_likeliest(size):
+    rng = np.random.default_rng(0)
+    mean = np.exp(rng.uniform(0, 6, 300))
+    count = rng.negative_binomial(size, size / (size + mean))
+    sizes = size * np.geomspace(0.3, 3, 300)[:, None]
+    best = sizes[stats.nbinom.logpmf(count, sizes, sizes / (sizes + mean)).sum(axis=1).argmax(), 0]
+    assert quadratic_dispersion(count, mean, refine=True) == pytest.approx(1 / best, rel=0.045)
 
 
 @pytest.mark.parametrize("common, own", [(0.3, 0.1), (0.05, 0.3)])

@@ -7,13 +7,14 @@ with a dispersion for each horizon that is fitted to the rival's own errors on e
 """
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import stats
 
 from groud.arrays import Floats
+from groud.inference.dispersion import NEAR_POISSON, quadratic_dispersion
+from groud.model.triangle import chain_ladder
 
 _COMPLETE_DATES = 42  # that the delays are learned from, besides the incomplete ones
 _EARLIER_DATES = 28  # that the dispersion is learned from
-_LOG_SIZES = (np.log(0.05), np.log(1e4))  # of the negative binomial; the greatest is near Poisson
 _FEWEST_ERRORS = 3
 
 
@@ -50,25 +51,16 @@ def _to_come(known: Floats, overall: Floats, as_of: int, horizons: int) -> tuple
 
 
 def _share_known(overall: Floats, as_of: int) -> Floats:
-    """F by delay: the product of the steps from each delay to the next, wherever both were seen."""
+    """F by delay, from the recent dates as they stood on `as_of`."""
     longest = overall.shape[1] - 1
     dates = np.arange(as_of + 1)[-(longest + _COMPLETE_DATES) :]
     both = np.add.outer(dates, np.arange(1, longest + 1)) <= as_of
-    before, after = ((it * both).sum(axis=0) for it in (overall[dates, :-1], overall[dates, 1:]))
-    steps = np.divide(np.maximum(before, 0), after, out=np.ones(longest), where=after > 0)
-    return np.append(np.cumprod(steps[::-1])[::-1], 1)
+    return chain_ladder(overall[dates], both)[0]
 
 
 def _size(means: Floats, counts: Floats) -> float:
     """By maximum likelihood. A mean of 0 has no dispersion to tell of."""
     means, counts = means[means > 0], counts[means > 0]
     if len(means) < _FEWEST_ERRORS:
-        return float(np.exp(_LOG_SIZES[1]))
-
-    def misfit(log_size: float) -> float:
-        size = np.exp(log_size)
-        ways = special.gammaln(counts + size) - special.gammaln(size) + size * log_size
-        return float(((counts + size) * np.log(size + means) - ways).sum())
-
-    found = optimize.minimize_scalar(misfit, bounds=_LOG_SIZES, options={"xatol": 0.05})
-    return float(np.exp(found.x))
+        return 1 / NEAR_POISSON
+    return 1 / quadratic_dispersion(counts, means, refine=True)

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import special
 
 from groud.arrays import Floats, Ints
+from groud.inference.dispersion import quadratic_dispersion
 from groud.prepare.problem import Problem
 
 _FITTED_CELLS = 200_000
-_DISPERSIONS = np.geomspace(1e-4, 30, 20)
 _LOG_LIMIT = 40.0
 
 
@@ -89,7 +89,7 @@ def regress(counts: Floats, columns: Floats, offset: Floats) -> Floats:
     for step in range(12):
         mean = np.exp(log_mean)
         if step in (3, 6):
-            spread = dispersion(y, mean)
+            spread = _dispersion(y, mean)
         weighted = X.T * (mean / (1 + spread * mean))
         working = log_mean - base + np.minimum(y / mean - 1, 20)
         beta = np.linalg.lstsq(weighted @ X, weighted @ working, rcond=1e-10)[0]
@@ -99,14 +99,9 @@ def regress(counts: Floats, columns: Floats, offset: Floats) -> Floats:
     return np.asarray(np.exp(np.clip(design @ beta + offset, -_LOG_LIMIT, _LOG_LIMIT)))
 
 
-def dispersion(counts: Floats, mean: Floats) -> float:
-    """The likeliest φ, on a grid, where the variance is mean + φ·mean²."""
+def _dispersion(counts: Floats, mean: Floats) -> float:
     stride = 1 + len(counts) // 10_000
-    y, mean, size = counts[::stride], mean[::stride], 1 / _DISPERSIONS[:, None]
-    distinct, times = np.unique(y, return_counts=True)
-    ways = special.gammaln(distinct + size) - special.gammaln(size) - distinct * np.log(size)
-    likelihood = ways @ times - ((size + y) * np.log1p(mean / size)).sum(axis=1)
-    return float(_DISPERSIONS[likelihood.argmax()])
+    return quadratic_dispersion(counts[::stride], mean[::stride])
 
 
 def quantile_residuals(counts: Counts) -> Floats:
@@ -114,7 +109,7 @@ def quantile_residuals(counts: Counts) -> Floats:
 
     Unlike a difference of logarithms, its mean is zero however small the expected count is.
     """
-    size = 1 / dispersion(counts.middle, counts.expected)
+    size = 1 / _dispersion(counts.middle, counts.expected)
     chance = size / (size + counts.expected)
     below = np.where(counts.low > 0, special.betainc(size, np.maximum(counts.low, 1e-9), chance), 0)
     # For one count, adding its own chance is far quicker than a second incomplete beta function.

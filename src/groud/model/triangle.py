@@ -23,6 +23,16 @@ def history_wanted(max_delay: int, daily: bool, paused: Bools) -> int:
     return min(int(np.searchsorted(np.cumsum(~paused[::-1]), wanted)) + 1, 3 * wanted)
 
 
+def chain_ladder(cumulative: Floats, used: Bools) -> tuple[Floats, float]:
+    """By delay, the share of the count at the longest; and how many cases were followed that far.
+
+    `cumulative` is dates × delays. `used` marks the steps between delays to learn from.
+    """
+    before, after = ((it * used).sum(axis=0) for it in (cumulative[:, :-1], cumulative[:, 1:]))
+    steps = np.divide(np.maximum(before, 0), after, out=np.ones(len(after)), where=after > 0)
+    return np.append(np.cumprod(steps[::-1])[::-1], 1), float(after[-1])
+
+
 @dataclass(frozen=True)
 class Coverage:
     """Where the lack of a report means that none was published, and not that there was no case."""

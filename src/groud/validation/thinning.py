@@ -11,6 +11,7 @@ from groud.errors import FitError, InputError
 from groud.findings import Study
 from groud.graph.graph import Graph
 from groud.jobs.run import Job
+from groud.linalg.cg import conjugate_gradients
 from groud.prepare.problem import Problem
 from groud.results.result import Result
 from groud.settings.model import PROXY_OPTIONS
@@ -156,15 +157,14 @@ def _thin_and_recover(subject: Subject, turn: int) -> Floats:
 
 def smooth_field(graph: Graph, rng: np.random.Generator) -> Floats:
     """Noise smoothed over about a tenth of the map's width, with unit size in each component."""
-    from scipy.sparse.linalg import cg
-
     size = len(graph.ids)
     degrees = graph.adjacency.sum(axis=1)
     reach = np.clip(0.01 * size, 2, 400) / max(degrees.mean(), np.finfo(float).eps)
     smoother = sparse.diags_array(1 + reach * degrees) - reach * graph.adjacency
-    field = rng.standard_normal(size)
+    columns: Floats = rng.standard_normal((size, 1))
     for _ in range(2):  # one pass leaves it rough from one area to the next
-        field = cg(smoother, field, rtol=1e-6, maxiter=2000)[0]
+        columns = conjugate_gradients(smoother.dot, np.copy, columns, 1e-6, 2000)[0]
+    field = columns.ravel()
     parts = graph.components
     sizes = np.bincount(parts)
     # The mean of a small component is its whole pattern. That of a large one is only a level.

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from groud.arrays import Floats
-from groud.inference.delays.dispersion import LEAST_MEAN, dispersion
 from groud.inference.delays.factors import bands, members
 from groud.inference.delays.replay import Flow, Replay
+from groud.inference.dispersion import LEAST_MEAN, linear_and_quadratic_dispersion
 from groud.model import delay_priors as priors
 from groud.model.icar import Icar
 
@@ -53,7 +53,7 @@ class _Residuals:
         checked = (weight * known).sum(axis=0) @ self._grouped
         self.reach = ((weight.sum(axis=0) @ self._grouped + 1e-9) / (checked + 1e-9))[self._band]
         fitted = [
-            dispersion(flow.came[..., at], due[..., at], weight[:, at])
+            linear_and_quadratic_dispersion(flow.came[..., at], due[..., at], weight[:, at])
             for at in self._grouped.T.astype(bool)
         ]
         self.clumping, self.variance = np.array(fitted)[self._band].T

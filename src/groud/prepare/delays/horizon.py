@@ -5,7 +5,7 @@ import numpy as np
 from groud.arrays import Bools, Floats
 from groud.errors import InputError
 from groud.model import delay_priors as priors
-from groud.model.triangle import unbroken
+from groud.model.triangle import chain_ladder, unbroken
 from groud.prepare.delays.arrivals import Arrivals, iso
 from groud.prepare.delays.timeline import Placed, Timeline
 from groud.prepare.log import Log
@@ -116,7 +116,6 @@ def _share_known(timeline: Timeline, placed: Placed, cells: Bools) -> tuple[Floa
     """
     longest = cells.shape[1] - 1
     recent = slice(-_LOOK_BACK[timeline.period] - longest, None)
-    so_far, used = placed.by_delay(timeline, longest)[recent].cumsum(axis=1), cells[recent, 1:]
-    before, after = (so_far[:, :-1] * used).sum(axis=0), (so_far[:, 1:] * used).sum(axis=0)
-    kept = np.divide(before, after, out=np.ones(longest), where=after > 0)
-    return np.append(np.cumprod(kept[::-1])[::-1], 1), float(after[-1])
+    return chain_ladder(
+        placed.by_delay(timeline, longest)[recent].cumsum(axis=1), cells[recent, 1:]
+    )
