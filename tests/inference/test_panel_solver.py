@@ -96,8 +96,8 @@ def test_a_huge_map_iterates_until_that_is_slow(steps_per_root, factorised, monk
     direct = CountsFit(model, 2000, 0, silent)
     monkeypatch.setattr(pooled, "_ITERATED_AREAS", 0)
     monkeypatch.setattr(pooled, "_STEPS_PER_ROOT", steps_per_root)
-    used, plain = [], pooled.Systems.lose_patience
-    monkeypatch.setattr(pooled.Systems, "lose_patience", lambda it: used.append(plain(it)))
+    used, plain = [], pooled.Systems.start_factorising
+    monkeypatch.setattr(pooled.Systems, "start_factorising", lambda it: used.append(plain(it)))
     iterated = CountsFit(model, 2000, 0, silent)
     assert (iterated.converged, len(used)) == (True, factorised)
     expected, found = (it.log_expected(slice(None)) for it in (direct, iterated))

@@ -104,7 +104,7 @@ class Regressions:
         if column.levels is not None:
             return list(column.levels), draws
         assert effect.points is not None
-        names, line = self._designs[part].names, name[2:-1]
+        names, line = self._designs[part].names, column.variable
         if line in names:
             slope = self._slopes[part][names.index(line)]
             draws += np.outer(effect.points - column.values.mean(), slope)

@@ -158,7 +158,8 @@ def _level_conflict(
         return ""
     # The fit lies between the two; its distance from one tells how far apart they are.
     gap = log_rate - np.log(stated.value)
-    variance = float(posterior.evidence.stated_sd[-2]) ** 2
+    place = [anchor.label for anchor in anchors].index(PROXY_LEVEL)
+    variance = float(posterior.evidence.stated_sd[place]) ** 2
     variance = max(variance, (np.log(stated.interval[int(gap > 0)] / stated.value) / 1.96) ** 2)
     fitted = np.log(totals + 0.5).var()
     if abs(gap) < _CONFLICT_SCORE * np.sqrt(max(variance - fitted, 0.1 * variance)):

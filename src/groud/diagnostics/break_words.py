@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from groud.diagnostics.check import break_fields
 from groud.errors import counted, name_some
 from groud.io.cells import as_text
 from groud.prepare.problem import Problem
@@ -17,11 +18,11 @@ _NAMED = 5
 
 def describe_breaks(problem: Problem, table: pd.DataFrame) -> str:
     """`table` is that of `breaks.csv`. A break without a factor is named without its size."""
-    ids, phrases = table.iloc[:, 0], []
-    numbers = table.iloc[:, 2]
+    fields, phrases = break_fields(table), []
+    ids, numbers = fields["id"], fields["number"]
     for number in numbers.unique()[:_NAMED]:
         lines = (numbers == number).to_numpy()
-        _, period, _, label, factor = table[lines].iloc[0]
+        period, label, factor = fields[lines].iloc[0][["period", "label", "factor"]]
         where = name_some(problem.area_names(problem.first_rows(ids[lines])), 3)
         phrase = f"{f'{label} [{where}]' if label else where} from {period}"
         if not math.isnan(factor):
@@ -41,7 +42,8 @@ def describe_breaks(problem: Problem, table: pd.DataFrame) -> str:
 
 def _declaration(problem: Problem, lines: pd.DataFrame) -> list[tuple[object, ...]]:
     """The header and the lines that declare one break: by its group if a column has that."""
-    _, period, number, label, _ = lines.iloc[0]
+    fields = break_fields(lines)
+    period, number, label = fields.iloc[0][["period", "number", "label"]]
     for column in problem.table:
         value = label.removeprefix(f"{column} ")
         if value != label and (as_text(problem.table[column]) == value).any():
@@ -49,7 +51,7 @@ def _declaration(problem: Problem, lines: pd.DataFrame) -> list[tuple[object, ..
     width = 3 if len(lines) > 1 else 2
     return [
         tuple(lines.columns[:width]),
-        *((id, period, number)[:width] for id in lines.iloc[:, 0]),
+        *((id, period, number)[:width] for id in fields["id"]),
     ]
 
 

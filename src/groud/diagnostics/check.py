@@ -8,6 +8,11 @@ from groud.errors import Notice
 from groud.prepare.problem import Break
 
 
+def break_fields(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of breaks under fixed names. Its own may repeat, since two are the user's."""
+    return table.set_axis(["id", "period", "number", "label", "factor"], axis=1)
+
+
 @dataclass(frozen=True)
 class Check:
     code: str

@@ -83,11 +83,11 @@ def _scores(counts: Counts, adjacency: Sparse, usual: Bools) -> tuple[Floats, Fl
 def _likeliest(counts: Floats, mean: Floats, spread: Floats) -> Floats:
     """The mode of x, where x ~ N(0, spread²) and the count ~ Poisson(mean·eˣ)."""
     variance = spread**2
-    pull = special.wrightomega(np.log(mean * variance) + counts * variance)
+    omega = special.wrightomega(np.log(mean * variance) + counts * variance)
     # Both forms are exact; each loses digits where the other does not.
     return np.asarray(
         np.where(
-            pull > 1, np.log(np.maximum(pull, 1) / (mean * variance)), counts * variance - pull
+            omega > 1, np.log(np.maximum(omega, 1) / (mean * variance)), counts * variance - omega
         )
     )
 

@@ -67,9 +67,9 @@ def sample_states(marginal: Marginal, mode: Mode, rng: np.random.Generator) -> S
         sds = marginal.sds(normals)
         unit_variance = picked(marginal.unit_variances(sds), components)
         factors = marginal.covariance(sds, unit_variance, noise)
-        pulls = np.array([solved(factorised(matrix), surprise) for matrix in factors])
+        duals = np.array([solved(factorised(matrix), surprise) for matrix in factors])
         volume = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
-        squares = pulls @ surprise + (normals**2).sum(axis=1) - (standard**2).sum(axis=1)
+        squares = duals @ surprise + (normals**2).sum(axis=1) - (standard**2).sum(axis=1)
         return -volume - squares / 2, factors, sds
 
     size = count * (min(count, _MOST_PROPOSALS) if len(marginal.sites) > 1 else _STATES)
@@ -134,7 +134,7 @@ def _next_components(
     variance = picked(variances, components)
     units = np.sqrt(variance) * rng.standard_normal(variance.shape)
     residuals = residuals - (marginal.tracked @ units.T).T
-    pulls = np.array([solved(*pair) for pair in zip(factors, residuals, strict=True)])
-    units += variance * (pulls @ marginal.tracked)
+    duals = np.array([solved(*pair) for pair in zip(factors, residuals, strict=True)])
+    units += variance * (duals @ marginal.tracked)
     fits = -(units[..., None] ** 2 / variances + np.log(variances)) / 2
     return choose(normalised(marginal.log_weights + fits), rng)

@@ -1,4 +1,4 @@
-"""Prior draws of every term, pulled onto the sites by Matheron's rule."""
+"""Prior draws of every term, conditioned on the sites by Matheron's rule."""
 
 from dataclasses import replace
 
@@ -59,7 +59,7 @@ class Conditioned:
             self.sds[of_share] ** 2, [it.term.units for it in copies], axis=0
         )
         first = residual - np.tensordot(expected, uncertain, 1)
-        pull = np.empty_like(residual)
+        dual = np.empty_like(residual)
         for some in batches(len(sds), len(residual) ** 2 + 1):
             matrices = marginal.covariance(sds[some], unit_variance[some], sites.variance)
             for state, matrix in enumerate(matrices, some.start):
@@ -71,20 +71,20 @@ class Conditioned:
                 left = residual[:, own] - np.einsum(
                     "pkd,pd->kd", uncertain[..., own], shares[:, own]
                 )
-                pull[:, own] = solved(factor, left)
+                dual[:, own] = solved(factor, left)
 
-        self.at_sites: Floats = observed - sites.variance[:, None] * pull
-        errors += marginal.study_loadings.T @ pull
+        self.at_sites: Floats = observed - sites.variance[:, None] * dual
+        errors += marginal.study_loadings.T @ dual
         self.study_errors = marginal.study_means[:, None] + marginal.study_sds[:, None] * errors
-        units += unit_variance[state_of].T * (marginal.tracked.T @ pull)
+        units += unit_variance[state_of].T * (marginal.tracked.T @ dual)
         for place, projection in enumerate(marginal.projections):
-            self._update(projection, self.sds[place] ** 2 * pull, units[marginal.owner == place])
+            self._update(projection, self.sds[place] ** 2 * dual, units[marginal.owner == place])
         self.uncertain = [
             TermDraws(part.design, None, part.deviations, self.columns, _single(share))
             for part, share in zip(parts, shares, strict=True)
         ]
         # What the sites tell of step 1's errors stays in their own rows.
-        own_rows = replace(self.uncertain[0], updates=[_product(marginal.step_one_gain, pull)])
+        own_rows = replace(self.uncertain[0], updates=[_product(marginal.step_one_gain, dual)])
         self.predictor = Predictor([*self.terms.values(), own_rows, *self.uncertain[1:]])
 
     def units(self, term: str) -> Floats:
@@ -103,13 +103,13 @@ class Conditioned:
         on_units = loadings_on(loadings, part.design, len(part.mean))
         return seen_in(on_units, part.deviations)[:, self.columns]
 
-    def _update(self, projection: Projection, pull: Floats, tracked: Floats) -> None:
+    def _update(self, projection: Projection, dual: Floats, tracked: Floats) -> None:
         draws = self.terms[projection.term.name]
         if len(places := projection.tracked):
             entries = (np.ones(len(places)), (places, np.arange(len(places))))
             scatter = sparse.csr_array(entries, shape=(projection.term.units, len(places)))
             draws.updates.append(_product(scatter, tracked - draws.at(places)))
-        draws.updates.append(_product(projection.gain, pull))
+        draws.updates.append(_product(projection.gain, dual))
 
 
 def response(marginal: Marginal, mode: Mode, chosen: Ints) -> tuple[Floats, Floats]:
@@ -120,24 +120,24 @@ def response(marginal: Marginal, mode: Mode, chosen: Ints) -> tuple[Floats, Floa
     sds, variance = mode.sds, mode.unit_variance
     matrix = marginal.covariance(sds, variance[None], mode.sites.variance)[0]
     unit = np.eye(len(matrix))[:, chosen]
-    pull = solved(factorised(matrix - marginal.study_kernel), unit)
-    tracked = variance[:, None] * (marginal.tracked.T @ pull)
-    rows = marginal.step_one_gain @ pull
+    dual = solved(factorised(matrix - marginal.study_kernel), unit)
+    tracked = variance[:, None] * (marginal.tracked.T @ dual)
+    rows = marginal.step_one_gain @ dual
     for place, projection in enumerate(marginal.projections):
         units = np.asarray(
-            projection.gain @ (sds[0, place] ** 2 * pull).astype(projection.gain.dtype)
+            projection.gain @ (sds[0, place] ** 2 * dual).astype(projection.gain.dtype)
         )
         units[projection.tracked] += tracked[marginal.owner == place]
         rows += at_rows(projection.term.design, units)
-    return _single(rows), (unit - mode.sites.variance[:, None] * pull)[chosen]
+    return _single(rows), (unit - mode.sites.variance[:, None] * dual)[chosen]
 
 
 def _single(values: Floats) -> Floats:
     return values.astype(np.float32)
 
 
-def _product(gain: Floats | Sparse, pull: Floats) -> tuple[Floats | Sparse, Floats]:
+def _product(gain: Floats | Sparse, dual: Floats) -> tuple[Floats | Sparse, Floats]:
     """In single precision where that is most of the work."""
     if sparse.issparse(gain):
-        return sparse.csr_array(gain, dtype=np.float32), _single(pull)
-    return gain, pull.astype(gain.dtype)
+        return sparse.csr_array(gain, dtype=np.float32), _single(dual)
+    return gain, dual.astype(gain.dtype)

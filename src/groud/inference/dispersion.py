@@ -38,7 +38,7 @@ def linear_and_quadratic_dispersion(
     if len(used) > _MOST_CELLS:
         used = np.random.default_rng(0).choice(used, _MOST_CELLS, replace=False)
     count, mean, weight = (it.ravel()[used] for it in (count, mean, weight))
-    centre = np.log([priors.CLUMPING, priors.ERROR_VARIANCE])
+    centre = np.log([priors.OVERDISPERSION, priors.ERROR_VARIANCE])
 
     def loss(logs: Floats) -> tuple[float, Floats]:
         parts = np.exp(logs)

@@ -4,7 +4,7 @@
 
 β holds the units of the regressions, g is what all areas share, s is smooth over the graph and e is
 local. Integrating e out area by area leaves the weights W̃. What remains for s and g is sparse, and
-β follows from a Schur complement. A *pull* is a gradient of the log density.
+β follows from a Schur complement. Gradients are those of the log density.
 """
 
 from functools import cached_property
@@ -84,7 +84,7 @@ class LatentModel:
 class LatentPosterior:
     """Building one refactorises the model's systems, which invalidates the one before.
 
-    The mean is `fixed` for β and `stacked` for s and g, and `residual` is the pull that it leaves.
+    The mean is `fixed` for β and `stacked` for s and g, and `residual` is the gradient it leaves.
     """
 
     def __init__(
@@ -101,9 +101,9 @@ class LatentPosterior:
         pooled = self.pooled = Pooled(model.systems, local, smooth, shared, self.profiles)
 
         # One solve serves the columns of X and, last, the counts.
-        pull = local.less_profiles(local.shrink * index.to_grid(sites[1][:, None]))
-        pulls = np.concatenate([local.net(model.design), pull], axis=2)
-        on_pooled, on_fixed = pooled.gathered(pulls), inner(model.design, pulls)
+        gradient = local.less_profiles(local.shrink * index.to_grid(sites[1][:, None]))
+        gradients = np.concatenate([local.net(model.design), gradient], axis=2)
+        on_pooled, on_fixed = pooled.gathered(gradients), inner(model.design, gradients)
         solved = pooled.solve_closely(on_pooled, _MEAN_ERROR / max(local.weights.max(), 10) ** 0.5)
         self._absorbed, self.stacked = solved[:, :-1].copy(), solved[:, -1:].copy()
         schur = on_fixed[:, :-1] - on_pooled[:, :-1].T @ self._absorbed
@@ -114,7 +114,7 @@ class LatentPosterior:
         self._schur = (schur + schur.T) / 2 + np.diag(1 / self.fixed_variance)
         self.fixed_covariance = np.linalg.inv(self._schur)
         self.fixed = self.with_fixed(self.stacked, on_pooled[:, -1:], on_fixed[:, -1:])
-        self.residual = pull - local.net(self.fitted(self.fixed, self.stacked))
+        self.residual = gradient - local.net(self.fitted(self.fixed, self.stacked))
 
     @cached_property
     def mean(self) -> Latent:
@@ -149,8 +149,8 @@ class LatentPosterior:
         if pooled.exact:
             stacked = pooled.systems[0].draw(rng, count)
         else:
-            profiles, pull = self.perturbed(rng, count)
-            on_pooled = pooled.gathered(local.less_profiles(pull.copy()))
+            profiles, gradient = self.perturbed(rng, count)
+            on_pooled = pooled.gathered(local.less_profiles(gradient.copy()))
             on_pooled += pooled.prior_noise(rng, count)
             stacked = pooled.solve(on_pooled, _DRAW_ERROR)
         stacked -= self._absorbed.astype(kind) @ fixed.astype(kind)
@@ -162,8 +162,8 @@ class LatentPosterior:
         own *= np.sqrt(local.shrink * local.noise).astype(kind)
         if self.model.index.axes:
             others += pooled.shared.astype(kind) @ shared
-            pull -= local.weights.astype(kind) * others
-            profiles += local.profiles(pull)
+            gradient -= local.weights.astype(kind) * others
+            profiles += local.profiles(gradient)
             others += profiles
             own += profiles
         others *= (1 - local.shrink).astype(kind)
@@ -171,17 +171,17 @@ class LatentPosterior:
         return self._latent(fixed, stacked, smooth, own)
 
     def perturbed(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
-        """A prior draw of e's profiles, and a pull whose covariance is W̃ once they follow it."""
+        """A prior draw of e's profiles, and a gradient of covariance W̃ once they follow it."""
         weights, kind = self.local.weights, self.pooled.dtype
         spectral = normals(rng, len(weights), self.profiles.shape[1], count)
         profiles = in_each_area(self.profiles, spectral.astype(kind, copy=False))
-        pull = normals(rng, *profiles.shape).astype(kind, copy=False)
-        pull *= np.sqrt(weights).astype(kind)
-        pull -= weights.astype(kind) * profiles
-        return profiles, pull
+        gradient = normals(rng, *profiles.shape).astype(kind, copy=False)
+        gradient *= np.sqrt(weights).astype(kind)
+        gradient -= weights.astype(kind) * profiles
+        return profiles, gradient
 
     def with_fixed(self, stacked: Floats, on_pooled: Floats, on_fixed: Floats) -> Floats:
-        """β's response to some pulls. `stacked`, the response with β held, makes way for it."""
+        """β's response to some gradients. `stacked`, the response with β held, makes way for it."""
         towards = on_fixed - self._absorbed.T @ on_pooled
         if not self.pooled.exact:
             towards -= self._unsolved.T @ stacked

@@ -28,21 +28,21 @@ class Local:
             self.weights += _LEAST_WEIGHT
             self._profiles = _Profiles(index, self.weights[..., 0], spectrum)
 
-    def less_profiles(self, pull: Floats) -> Floats:
-        """What is left of a pull on the cells once u has followed it. Overwrites the pull."""
+    def less_profiles(self, gradient: Floats) -> Floats:
+        """What is left of a gradient on the cells once u has followed it. Overwrites it."""
         if self._profiles:
-            taken = self._profiles.follow(pull)
-            taken *= self.weights.astype(pull.dtype, copy=False)
-            pull -= taken
-        return pull
+            taken = self._profiles.follow(gradient)
+            taken *= self.weights.astype(gradient.dtype, copy=False)
+            gradient -= taken
+        return gradient
 
     def net(self, values: Floats) -> Floats:
         """W̃ times values: the weights that the other terms feel."""
         return self.less_profiles(values * self.weights.astype(values.dtype, copy=False))
 
-    def profiles(self, pull: Floats) -> Floats | float:
-        """u's response to a pull on the cells."""
-        return self._profiles.follow(pull) if self._profiles else 0.0
+    def profiles(self, gradient: Floats) -> Floats | float:
+        """u's response to a gradient on the cells."""
+        return self._profiles.follow(gradient) if self._profiles else 0.0
 
     def uncertainty(self) -> tuple[Floats, Floats, float]:
         """Given all other terms: e's variance, and the degrees of freedom of u and of the noise.
@@ -95,14 +95,14 @@ class _Profiles:
         schur[:, :-1, :-1] += (self._vectors.T * weights.sum(axis=1)[:, None]) @ self._vectors
         self._covariance = np.linalg.inv(schur) if len(others) else 1 / schur
 
-    def follow(self, pull: Floats) -> Floats:
+    def follow(self, gradient: Floats) -> Floats:
         areas, levels, width = self._absorbed.shape
         absorbed, covariance, vectors = (
-            it.astype(pull.dtype, copy=False)
+            it.astype(gradient.dtype, copy=False)
             for it in (self._absorbed, self._covariance, self._vectors)
         )
-        cells = pull.reshape(areas, levels, -1, pull.shape[2])
-        by_level = cells.sum(axis=2) if width > 1 else pull.copy()
+        cells = gradient.reshape(areas, levels, -1, gradient.shape[2])
+        by_level = cells.sum(axis=2) if width > 1 else gradient.copy()
         on_border = -(absorbed.swapaxes(1, 2) @ by_level)
         if width == 1:
             moved = absorbed * (covariance * on_border)
@@ -111,7 +111,7 @@ class _Profiles:
         border = covariance @ on_border
         along = self._solve(by_level) - absorbed @ border
         return np.asarray(along[:, :, None] + (vectors @ border[:, :-1])[:, None]).reshape(
-            pull.shape
+            gradient.shape
         )
 
     def uncertainty(self, weights: Floats) -> tuple[Floats, Floats]:

@@ -34,20 +34,20 @@ _STEPS_PER_ROOT = 0.07  # a map's factorisation costs as much as this many steps
 class Systems:
     """Sparse systems on one graph, kept so that each finds its ordering once.
 
-    A huge map is factorised only once a solve without that has needed `patience` steps.
+    A huge map is factorised only once a solve without that has needed `step_limit` steps.
     """
 
     def __init__(self, icar: Icar, cells: int) -> None:
         self.icar, self._kept = icar, list[CentredSystem]()
         iterated = icar.direct and cells == 1 and icar.size >= _ITERATED_AREAS
-        self.patience = int(_STEPS_PER_ROOT * icar.size**0.5) if iterated else 0
+        self.step_limit = int(_STEPS_PER_ROOT * icar.size**0.5) if iterated else 0
 
     @property
     def direct(self) -> bool:
-        return self.icar.direct and not self.patience
+        return self.icar.direct and not self.step_limit
 
-    def lose_patience(self) -> None:
-        self.patience, self._kept = 0, []
+    def start_factorising(self) -> None:
+        self.step_limit, self._kept = 0, []
 
     def shifted(self, shifts: list[Floats]) -> list[CentredSystem]:
         icar = self.icar
@@ -120,12 +120,14 @@ class Pooled:
             grid += self.shared.astype(grid.dtype, copy=False) @ shared
         return grid
 
-    def gathered(self, pull: Floats) -> Floats:
+    def gathered(self, gradient: Floats) -> Floats:
         """The transpose of `on_cells`."""
-        smooth = in_each_area(self.smooth.T, pull).reshape(self._ends, -1)
+        smooth = in_each_area(self.smooth.T, gradient).reshape(self._ends, -1)
         if not self.shared.size:
             return smooth
-        return np.vstack([smooth, self.shared.T.astype(pull.dtype, copy=False) @ pull.sum(axis=0)])
+        return np.vstack(
+            [smooth, self.shared.T.astype(gradient.dtype, copy=False) @ gradient.sum(axis=0)]
+        )
 
     def prior_noise(self, rng: np.random.Generator, count: int) -> Floats:
         """Columns whose covariance is the prior's precision."""
@@ -167,13 +169,13 @@ class Pooled:
 
     def solve_closely(self, rhs: Floats, tolerance: float) -> Floats:
         """Also learns from its number of steps how far a residual can understate the error."""
-        patience = self._source.patience
-        values = 1 if patience else max(1_000_000, 8 * len(rhs))  # a factor is shared by columns
+        step_limit = self._source.step_limit
+        values = 1 if step_limit else max(1_000_000, 8 * len(rhs))  # a factor is shared by columns
         parts = (rhs[:, part] for part in batches(rhs.shape[1], len(rhs), values))
-        solve = partial(self._solve, tolerance=tolerance, most_steps=patience or MOST_STEPS)
+        solve = partial(self._solve, tolerance=tolerance, most_steps=step_limit or MOST_STEPS)
         found, steps = zip(*in_threads(solve, parts), strict=True)
-        if patience and not self.solved:
-            self._source.lose_patience()
+        if step_limit and not self.solved:
+            self._source.start_factorising()
             self.systems = self._source.shifted([self._shifts[:, 0]])
             self.exact = self.solved = True
             return self.solve_closely(rhs, tolerance)

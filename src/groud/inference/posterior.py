@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from groud.arrays import Floats, Ints
-from groud.inference.dealing import Dealer, Drawn
+from groud.inference.allocation import Allocation, Drawn
 from groud.inference.pools import Pools
 from groud.inference.proxy import ProxyFit
 from groud.inference.rates import RatesFit
@@ -60,18 +60,22 @@ class Posterior:
         self.unsettled += self.rates.unsettled
 
         counts, places = evidence.true_counts
-        self._dealer = Dealer(counts, self.rates.used[places] | counts.exact, self.rates.complete)
+        self._allocation = Allocation(
+            counts, self.rates.used[places] | counts.exact, self.rates.complete
+        )
         # Small maps keep their blocks. Large ones make them again, from the same random numbers.
-        kept = list(self._undealt()) if self._draws.cached else None
-        if self._dealer.covered.any():
-            drawn = map(self._to_deal, self._draws.slices, kept or self._undealt())
-            self._dealer.plan(drawn, self.conditioned.study_errors, self.counts.stream("dealing"))
-        self._kept = kept and list(self._dealt(kept))
+        kept = list(self._unallocated()) if self._draws.cached else None
+        if self._allocation.covered.any():
+            drawn = map(self._to_allocate, self._draws.slices, kept or self._unallocated())
+            self._allocation.plan(
+                drawn, self.conditioned.study_errors, self.counts.stream("allocation")
+            )
+        self._kept = kept and list(self._allocated(kept))
         self._sample: tuple[Ints, Floats] | None = None
 
     def blocks(self) -> Iterator[DrawBlock]:
         """Cover every row once, with the same values on every call."""
-        return iter(self._kept) if self._kept else self._dealt(self._undealt())
+        return iter(self._kept) if self._kept else self._allocated(self._unallocated())
 
     def typical_log_rate(self) -> Floats:
         """In each draw, the mean over the sampled rows."""
@@ -87,20 +91,20 @@ class Posterior:
             self._sample = rows, self._log_rate(self._draws.predictor_at(rows))
         return self._sample
 
-    def _undealt(self) -> Iterator[DrawBlock]:
+    def _unallocated(self) -> Iterator[DrawBlock]:
         return in_threads(self._block, self._draws.slices)
 
-    def _dealt(self, blocks: Iterable[DrawBlock]) -> Iterator[DrawBlock]:
-        dealer, carried = self._dealer, self._dealer.start()
+    def _allocated(self, blocks: Iterable[DrawBlock]) -> Iterator[DrawBlock]:
+        allocation, carried = self._allocation, self._allocation.start()
         for rows, block in zip(self._draws.slices, blocks, strict=True):
-            if dealer.covered[rows].any():
+            if allocation.covered[rows].any():
                 assert block.true is not None and block.mean_true is not None
-                dealer.deal(self._to_deal(rows, block), carried)
-                dealt = dealer.covered[rows] & np.isnan(dealer.pinned[rows])
-                block.mean_true[dealt] = block.true[dealt].mean(axis=1)
+                allocation.allocate(self._to_allocate(rows, block), carried)
+                allocated = allocation.covered[rows] & np.isnan(allocation.pinned[rows])
+                block.mean_true[allocated] = block.true[allocated].mean(axis=1)
             yield block
 
-    def _to_deal(self, rows: slice, block: DrawBlock) -> Drawn:
+    def _to_allocate(self, rows: slice, block: DrawBlock) -> Drawn:
         assert block.true is not None
         excess, of_reports = np.expm1(-block.log_rate), self.counts.reports.variance[rows, None]
         variance = families.variance(block.weight * excess, excess)
@@ -133,7 +137,7 @@ class Posterior:
             mean = correction.mean(axis=1, dtype=float)
             # The drawn reports have noise that their known mean has not.
             mean = filled + np.where(mean < 0, mean * filled / np.maximum(drawn, 1e-300), mean)
-            audited = ~np.isnan(pinned := self._dealer.pinned[rows])
+            audited = ~np.isnan(pinned := self._allocation.pinned[rows])
             mean[audited], true[audited] = pinned[audited], pinned[audited, None]
         median = self._log_rate(predictor.mean(axis=1, dtype=float))  # the predictor is symmetric
         weight = weights(reports, expected, side)

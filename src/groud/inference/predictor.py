@@ -12,7 +12,7 @@ _NARROW = 12  # sites; so few join the one matrix product, as dense columns
 
 @dataclass(frozen=True)
 class TermDraws:
-    """constant + pool[:, columns] · factor + Σ gain @ pull, as units × draws."""
+    """constant + pool[:, columns] · factor + Σ gain @ dual, as units × draws."""
 
     design: Design
     constant: Floats | None
@@ -23,7 +23,7 @@ class TermDraws:
 
     def only(self, draws: Ints) -> "TermDraws":
         columns = np.arange(self.pool.shape[1])[self.columns][draws]
-        updates = [(gain, pull[:, draws]) for gain, pull in self.updates]
+        updates = [(gain, dual[:, draws]) for gain, dual in self.updates]
         return replace(self, columns=columns, factor=self.factor[draws], updates=updates)
 
     def at(self, units: slice | Ints) -> Floats:
@@ -35,10 +35,10 @@ class TermDraws:
             values *= self.factor
         if self.constant is not None:
             values += self.constant[units, None].astype(np.float32)
-        for gain, pull in self.updates:
+        for gain, dual in self.updates:
             own = gain[units]
             if own.size:
-                values += own @ pull
+                values += own @ dual
         return np.asarray(values)
 
 
@@ -56,10 +56,10 @@ class Predictor:
                 self._matrices.append(term.design)
                 values.append(term.at(slice(None)))
             elif term.design is None:
-                narrow = [len(pull) <= _NARROW for _, pull in term.updates]
-                for (gain, pull), joins in zip(term.updates, narrow, strict=True):
+                narrow = [len(dual) <= _NARROW for _, dual in term.updates]
+                for (gain, dual), joins in zip(term.updates, narrow, strict=True):
                     self._matrices += [dense(gain)] * joins
-                    values += [pull] * joins
+                    values += [dual] * joins
                 constants += [] if term.constant is None else [term.constant]
                 wide = [it for it, joins in zip(term.updates, narrow, strict=True) if not joins]
                 self._others.append(replace(term, constant=None, updates=wide))

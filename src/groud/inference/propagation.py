@@ -49,7 +49,7 @@ class _Round:
     """The Gaussian posterior for some sites and sds, and the sites that would match it."""
 
     precision: Floats
-    pull: Floats
+    dual: Floats  # the dual coefficients of kriging: the precision times the residual
     cavities: Gaussians
     matched: Gaussians
     marginals: Gaussians
@@ -63,13 +63,13 @@ def _round(
     covariance = marginal.covariance(sds, variance, sites.variance + noise)[0]
     precision = np.tril(lapack.dpotri(factorised(covariance), lower=True)[0])
     precision += np.tril(precision, -1).T
-    pull, own = precision @ (sites.mean - marginal.mean), np.diag(precision)
-    cavities = Gaussians(sites.mean - pull / own, np.maximum(1 / own - sites.variance, 1e-12))
+    dual, own = precision @ (sites.mean - marginal.mean), np.diag(precision)
+    cavities = Gaussians(sites.mean - dual / own, np.maximum(1 / own - sites.variance, 1e-12))
     matched, marginals = marginal.sites.match(cavities, near)
     now = 1 / (1 / cavities.variance + 1 / sites.variance)
-    moves = np.abs(marginals.mean - (sites.mean - sites.variance * pull)) / np.sqrt(now)
+    moves = np.abs(marginals.mean - (sites.mean - sites.variance * dual)) / np.sqrt(now)
     moves = (moves + np.abs(np.log(marginals.variance / now)) / 2) * ~marginal.sites.exact
-    return _Round(precision, pull, cavities, matched, marginals, float(moves.max()))
+    return _Round(precision, dual, cavities, matched, marginals, float(moves.max()))
 
 
 def find_mode(marginal: Marginal, start: Mode | None, rough: bool) -> Mode:
@@ -92,12 +92,12 @@ def find_mode(marginal: Marginal, start: Mode | None, rough: bool) -> Mode:
         left = np.maximum(1 - variance * seen, 1e-9)
         components, slopes, effective = weigh_components(
             seen / left,
-            tracked.T @ now.pull / left,
+            tracked.T @ now.dual / left,
             marginal.unit_variances(sds)[0],
             marginal.log_weights,
         )
         by_unit = slopes[:, :BLUNDER].sum(axis=1), variance * (1 - components[:, BLUNDER])
-        score, information = _slope(marginal, normals, *by_unit, now.precision, now.pull)
+        score, information = _slope(marginal, normals, *by_unit, now.precision, now.dual)
         proposed = np.linalg.solve(information, score)
         reach = np.minimum(np.where(proposed * step < 0, np.abs(step) / 2, reach * 1.2), 1)
         step, change = np.clip(proposed, -reach - 1e-3, reach + 1e-3), np.log(effective / variance)
@@ -151,7 +151,7 @@ def _slope(
     unit_slopes: Floats,
     unit_variance: Floats,
     precision: Floats,
-    pull: Floats,
+    dual: Floats,
 ) -> tuple[Floats, Floats]:
     """The gradient of the hyperparameters' log posterior, and its average information."""
     size, tracked = len(normals), marginal.tracked
@@ -160,9 +160,9 @@ def _slope(
     to_log_variances = np.log(weights[1:] / weights[0]) / _NUDGE
     owned = np.equal.outer(marginal.owner, marginal.learned)
 
-    pulled = weights[0] * (marginal.kernels @ pull).T
+    loaded = weights[0] * (marginal.kernels @ dual).T
     traces = weights[0] * (marginal.kernels.reshape(len(weights[0]), -1) @ precision.ravel())
-    score = (pull @ pulled - traces + unit_slopes @ owned) / 2
-    pulled += tracked @ (owned * (unit_variance * (tracked.T @ pull))[:, None])
-    pulled = pulled @ to_log_variances.T
-    return to_log_variances @ score - normals, pulled.T @ precision @ pulled / 2 + np.eye(size)
+    score = (dual @ loaded - traces + unit_slopes @ owned) / 2
+    loaded += tracked @ (owned * (unit_variance * (tracked.T @ dual))[:, None])
+    loaded = loaded @ to_log_variances.T
+    return to_log_variances @ score - normals, loaded.T @ precision @ loaded / 2 + np.eye(size)

@@ -179,8 +179,8 @@ class ProxyFit:
         real = np.column_stack([effect, counts.model.log_exposure])
         real = (real - real.mean(axis=0))[:, real.std(axis=0) > 0.01]
         along = np.linalg.lstsq(real, np.asarray(fitted.design))[0]
-        doubts = [own_scale] * len(slopes)
-        doubts += [priors.PROXY_REAL_SD * np.sqrt(1 + self._steepness**2 / 2)] * real.shape[1]
+        error_sds = [own_scale] * len(slopes)
+        error_sds += [priors.PROXY_REAL_SD * np.sqrt(1 + self._steepness**2 / 2)] * real.shape[1]
         slopes = np.vstack([slopes, along @ (fitted.mean[:, None] + fitted.deviations)])
         columns = np.column_stack([self._pattern[:, self._varies], real])
         columns -= columns.mean(axis=0)
@@ -188,7 +188,7 @@ class ProxyFit:
         noise = np.atleast_2d(np.cov(slopes))
         loadings = np.eye(len(self._prior))[self._varies] * -self._steepness
         loadings = np.pad(loadings, [(0, real.shape[1]), (0, 0)])
-        if_related = noise + loadings @ self._prior @ loadings.T + np.diag(np.square(doubts))
+        if_related = noise + loadings @ self._prior @ loadings.T + np.diag(np.square(error_sds))
         gain = np.linalg.solve(if_related, loadings @ self._prior).T
 
         # A slope that is mostly its prior tests nothing, and its error in the draws would decide.

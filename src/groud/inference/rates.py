@@ -19,9 +19,9 @@ from groud.inference.sums import (
     Shift,
     Source,
     add_up,
+    enforce_sums,
     first_linearisation,
     linearise,
-    meet,
     sample_rows,
     shift_by,
     uniform_shift,
@@ -169,9 +169,9 @@ class RateDraws:
         sample, chance, suffices = sample_rows(sums)
         if _WORTH_SAMPLING * len(sample) < len(self.complete) and not self.complete.any():
             begun = amounts
-            if not len(meet(sums, self._sampled(sample, chance), *work)) and suffices:
+            if not len(enforce_sums(sums, self._sampled(sample, chance), *work)) and suffices:
                 return True
-        failed = meet(sums, self.weighted, *work, begun)
+        failed = enforce_sums(sums, self.weighted, *work, begun)
         if not len(failed):
             return True
         # In a draw far from the others the response may lead nowhere, as a plain shift cannot.
@@ -184,7 +184,7 @@ class RateDraws:
         if not len(sites):
             return True
         self._shifts.append(shift := uniform_shift(sites, held, np.zeros(targets.shape)))
-        failed = meet(
+        failed = enforce_sums(
             sites,
             self.weighted,
             shift,

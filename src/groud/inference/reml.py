@@ -76,8 +76,8 @@ def learn(
         mean = posterior.predictor()
         # The probes' noise could make a cavity's precision negative where the site dominates.
         cavity = np.maximum(1 / variance - sites[0], np.maximum(_LEAST_PRECISION, 1e-6 * sites[0]))
-        pulled = mean - (sites[1] - sites[0] * mean) / cavity
-        matched, centre = _next_sites(low, high, offset, pulled, cavity)
+        cavity_mean = mean - (sites[1] - sites[0] * mean) / cavity
+        matched, centre = _next_sites(low, high, offset, cavity_mean, cavity)
         moves = np.abs(centre - mean) / np.sqrt(variance)
         moves += np.abs(np.log((matched[0] + cavity) / (sites[0] + cavity))) / 4
         converged = bool(

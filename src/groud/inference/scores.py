@@ -55,26 +55,26 @@ def _sums(posterior: LatentPosterior, piece: Piece) -> tuple[Floats, Floats, Flo
     """
     local, pooled, variances = posterior.local, posterior.pooled, posterior.fixed_variance
     rng, count = piece[1], piece[0].stop - piece[0].start
-    pull = local.less_profiles(posterior.perturbed(rng, count)[1])
-    from_data, from_prior = pooled.gathered(pull), pooled.prior_noise(rng, count)
+    gradient = local.less_profiles(posterior.perturbed(rng, count)[1])
+    from_data, from_prior = pooled.gathered(gradient), pooled.prior_noise(rng, count)
     on_pooled = from_data + pooled.turned(from_prior)
     on_fixed = rng.standard_normal((len(variances), count)) / np.sqrt(variances)[:, None]
-    on_fixed += inner(posterior.model.design, pull)
+    on_fixed += inner(posterior.model.design, gradient)
     stacked = pooled.solve(on_pooled, _PROBE_ERROR)
     passed = posterior.fitted(posterior.with_fixed(stacked, on_pooled, on_fixed), stacked)
     weights = local.weights.astype(passed.dtype)
     passed -= local.profiles(weights * passed)
 
-    def of_local(pull: Floats) -> Floats:
-        spectral = in_each_area(posterior.profiles.T, pull)
-        return np.append(_squares(spectral).sum(axis=0), local.noise * _squares(pull).sum())
+    def of_local(gradient: Floats) -> Floats:
+        spectral = in_each_area(posterior.profiles.T, gradient)
+        return np.append(_squares(spectral).sum(axis=0), local.noise * _squares(gradient).sum())
 
     taken, plain = weights * passed, pooled.turned(stacked, back=True)
-    pulls = pooled.turned(from_data, back=True), from_prior
+    gradients = pooled.turned(from_data, back=True), from_prior
     return (
         local.shrink[..., 0] ** 2 * _squares(passed),
-        np.array([of_local(pull - taken), of_local(taken)]),
-        np.array([pooled.per_shape(it, plain) for it in pulls]),
+        np.array([of_local(gradient - taken), of_local(taken)]),
+        np.array([pooled.per_shape(it, plain) for it in gradients]),
     )
 
 
@@ -87,15 +87,15 @@ def fit_and_information(posterior: LatentPosterior) -> tuple[Floats, Floats]:
     means[..., model.noise_at] = posterior.local.noise * residual[..., 0]
     for term, part in zip(model.regressions[1:], model.columns[1:], strict=True):
         means[..., model.place[term.name]] = model.design[..., part] @ posterior.fixed[part, 0]
-    # The terms of s and g enter by their prior's pull, which is far smaller than the counts'.
+    # The terms of s and g enter by their prior's gradient, which is far smaller than the counts'.
     plain = pooled.turned(posterior.stacked, back=True)
     values = pooled.turned(plain * (model.term_of_pooled[:, None] == terms))
-    on_prior, pull = pooled.prior_times(values), posterior.local.net(means)
+    on_prior, gradient = pooled.prior_times(values), posterior.local.net(means)
     roughness = values.T @ on_prior
-    on_pooled, on_fixed = pooled.gathered(pull) - on_prior, inner(model.design, pull)
+    on_pooled, on_fixed = pooled.gathered(gradient) - on_prior, inner(model.design, gradient)
     stacked = pooled.solve(on_pooled, _INFORMATION_ERROR).astype(float)
     fixed = posterior.with_fixed(stacked, on_pooled, on_fixed)
-    information = inner(means, pull) + roughness - on_pooled.T @ stacked - on_fixed.T @ fixed
+    information = inner(means, gradient) + roughness - on_pooled.T @ stacked - on_fixed.T @ fixed
     return inner(means, residual)[:, 0] + np.diag(roughness), information + information.T
 
 

@@ -150,7 +150,7 @@ class Shift:
     amounts: Floats  # sites × draws
 
 
-def meet(
+def enforce_sums(
     sites: Sites,
     source: Source,
     shift: Shift,

@@ -81,7 +81,10 @@ POWER_SD = 0.25
 ALIKE_CELLS = 4.0  # a date is in several origins, so its cells are not independent
 
 # Errors of what is still to come. Without any checks, they are wide.
-CLUMPING, ERROR_VARIANCE = 0.3, 0.1  # the medians of a and c in m + a m + c m²; their log sd is 1
+OVERDISPERSION, ERROR_VARIANCE = (
+    0.3,
+    0.1,
+)  # the medians of a and c in m + a m + c m²; their log sd is 1
 COMMON_SD, COMMON_CHECKS = 0.15, 4.0  # shared by all series, and worth so many origins
 # With few checks, as in a short history or after a pause, the delays themselves may be wrong. The
 # common error is at least this, over one more than their number.
@@ -93,7 +96,7 @@ MOST_SHARED = 0.7  # of a series' variance beyond the common one
 LAG_GROWTH = 1.6  # of the bands of lags that share their errors
 MOST_REACH = 3.0  # variances grow by the whole over the part that was checked, up to this factor
 # The log sd of a learned variance: few checks are independent, and times change.
-VARIANCE_DOUBT = 0.7
+VARIANCE_LOG_SD = 0.7
 
 # Delays too long for the history: each third of those seen is followed by one that adds less, by
 # the ratio of the last two. Its prior is worth so many cases, and slower decays rarely last.

@@ -81,16 +81,16 @@ class Objective:
         return slope
 
     def at(self, w: Floats, b: Floats) -> Point:
-        pull = self.residual - b @ self.basis
-        pull += w
-        pull *= self.c * self.counted  # c(w − s)
-        a = w - pull
+        shrinkage = self.residual - b @ self.basis
+        shrinkage += w
+        shrinkage *= self.c * self.counted  # c(w − s)
+        a = w - shrinkage
         shortfall = np.minimum(a, 0.0)
         a -= shortfall
         slope_w = self.roughness_slope(w)
-        slope_w += pull
+        slope_w += shrinkage
         slope_w += shortfall
-        slope_b = self.lambda2 * (self.basis @ shortfall) - self.basis @ pull
+        slope_b = self.lambda2 * (self.basis @ shortfall) - self.basis @ shrinkage
         return Point(w, b, a, shortfall, slope_w, slope_b)
 
     def value(self, w: Floats, a: Floats, b: Floats) -> float:

@@ -41,7 +41,7 @@ class Stepper:
         self._objective = objective
         self._exact = isinstance(objective.weights, np.ndarray)
         # About the iterations that one factorisation of a planar graph costs.
-        self._patience = 100 + int(np.sqrt(len(objective.degree)))
+        self._most_steps = 100 + int(np.sqrt(len(objective.degree)))
 
     def step(self, system: System, reduction: float) -> tuple[Floats, Floats]:
         """(Δw, Δb), zero at held nodes, cutting the residual by at least about `reduction`."""
@@ -88,7 +88,7 @@ class Stepper:
             np.linalg.inv(core).astype(kind, copy=False),
             residual.astype(kind, copy=False),
             reduction,
-            self._patience,
+            self._most_steps,
         )
         step_w = step_w.astype(float, copy=False)
         pushed = basis @ (system.coupling * step_w)
@@ -145,7 +145,7 @@ def _conjugate_gradients(
     core: Floats,
     residual: Floats,
     reduction: float,
-    patience: int,
+    most_steps: int,
 ) -> tuple[Floats, bool]:
     """Solve (M − scale·W)x = residual, where M⁻¹ = diag(inverse) + spreadᵀ·core·spread.
 
@@ -158,7 +158,7 @@ def _conjugate_gradients(
     solution, direction, image = np.zeros((3, len(residual)), dtype=residual.dtype)
     smoothed, low_rank = np.empty((2, len(residual)), dtype=residual.dtype)
     goal, previous = None, np.inf
-    for _ in range(patience):
+    for _ in range(most_steps):
         np.multiply(residual, inverse, out=smoothed)
         axpy(np.dot(core @ (spread @ residual), spread, out=low_rank), smoothed)
         size = dot(residual, smoothed)

@@ -15,7 +15,7 @@ from groud.progress import Reporter
 
 # For the total, the model's own best audits are a few typical areas, from which it extrapolates to
 # the rest. On real data that left totals outside their intervals. So areas are chosen as if each
-# had this many times its present doubt again, which no other audit removes. Forecasts omit that.
+# had this many times its present variance again, which no other audit removes. Forecasts omit that.
 HEDGE = 2.0
 _PROBES = 48
 _SHORTLIST_VALUES, _SHORTEST, _LONGEST = 200_000, 4, 32  # the first is areas × its length
@@ -30,7 +30,7 @@ class Limits:
     budget: float
 
 
-class Doubt:
+class Uncertainty:
     """What is unknown of the total and the areas, as audits are added."""
 
     def __init__(self, covariance: AreaCovariance, widths: Floats, aim: int | None) -> None:
@@ -52,7 +52,7 @@ class Doubt:
         self._directions, self._cross = directions, covariance.times(directions)
         self._total = self._total_now = max(self._cross[:, 0].sum(), 1e-300)
 
-    def fork(self) -> "Doubt":
+    def fork(self) -> "Uncertainty":
         other = copy(self)
         other.covariance, other._variances = copy(self.covariance), self._variances.copy()
         return other
@@ -102,10 +102,10 @@ class Doubt:
 
 def forecast(covariance: AreaCovariance, widths: Floats, areas: list[int]) -> Floats:
     """What each audit in turn leaves of the total's width, then of each sum of `widths`."""
-    doubt, left = Doubt(covariance, widths, None), []
+    uncertainty, left = Uncertainty(covariance, widths, None), []
     for area in areas:
-        doubt.audit(area, doubt.gains(np.array([area]))[1][:, 0])
-        left.append([doubt.total_left(), *doubt.areas_left()])
+        uncertainty.audit(area, uncertainty.gains(np.array([area]))[1][:, 0])
+        left.append([uncertainty.total_left(), *uncertainty.areas_left()])
     return np.minimum.accumulate(left, axis=0)
 
 
@@ -120,14 +120,14 @@ def choose(
     prices = [np.maximum(limits.cost, 1e-12 * limits.cost.max() or 1)]
     if np.isfinite(limits.budget) and np.ptp(limits.cost[limits.open]):
         prices.append(np.ones(len(limits.cost)))
-    doubt, tried = Doubt(covariance.hedged(HEDGE * (aim is None)), widths, aim), []
+    uncertainty, tried = Uncertainty(covariance.hedged(HEDGE * (aim is None)), widths, aim), []
     for price in prices:
-        after = doubt.fork()
+        after = uncertainty.fork()
         tried.append((_greedy(after, limits, price, report), after.left()))
     return min(tried, key=lambda pair: pair[1])[0]
 
 
-def _greedy(doubt: Doubt, limits: Limits, price: Floats, report: Reporter) -> list[int]:
+def _greedy(uncertainty: Uncertainty, limits: Limits, price: Floats, report: Reporter) -> list[int]:
     chosen: list[int] = []
     is_open, budget = limits.open.copy(), limits.budget * (1 + 1e-12)
     longest = min(_SHORTLIST_VALUES // len(price), _LONGEST)
@@ -135,13 +135,13 @@ def _greedy(doubt: Doubt, limits: Limits, price: Floats, report: Reporter) -> li
         report("Choosing audits", len(chosen) / limits.count)
         if not len(candidates := np.flatnonzero(is_open & (limits.cost <= budget))):
             break
-        rough = (doubt.rough_gains() / price)[candidates]
+        rough = (uncertainty.rough_gains() / price)[candidates]
         length = max(longest * _CAREFUL // max(len(chosen), _CAREFUL), _SHORTEST)
         shortlist = candidates[np.argsort(-rough, kind="stable")[:length]]
-        gains, columns = doubt.gains(shortlist)
+        gains, columns = uncertainty.gains(shortlist)
         best = np.argmax(gains / price[shortlist])
         area = int(shortlist[best])
-        doubt.audit(area, columns[:, best])
+        uncertainty.audit(area, columns[:, best])
         is_open[area], budget = False, budget - limits.cost[area]
         chosen.append(area)
     return chosen

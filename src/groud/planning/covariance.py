@@ -65,7 +65,7 @@ class AreaCovariance:
         self._root = np.linalg.cholesky(covariance + 2 * rounding * np.eye(len(sites)))
 
     def hedged(self, factor: float) -> "AreaCovariance":
-        """With `factor` times the doubt about each row's rate added, as the row's own."""
+        """With `factor` times the variance of each row's rate added, as the row's own."""
         other, added = copy(self), np.append(factor * self._spread, np.zeros(self._rows))
         seen = dense(self._sites @ sparse.diags_array(added) @ self._sites.T)
         other._own = self._own + added
@@ -77,8 +77,8 @@ class AreaCovariance:
         product = np.empty(vectors.shape)
         for part in batches(vectors.shape[1], self._rows):
             state = dense(self._areas.T @ vectors[:, part])
-            pull = linalg.cho_solve((self._root, True), self._sites @ self._prior_times(state))
-            product[:, part] = self._areas @ self._prior_times(state - self._sites.T @ pull)
+            dual = linalg.cho_solve((self._root, True), self._sites @ self._prior_times(state))
+            product[:, part] = self._areas @ self._prior_times(state - self._sites.T @ dual)
         return product
 
     def columns(self, areas: Ints) -> Floats:

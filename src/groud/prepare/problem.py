@@ -28,6 +28,11 @@ class EffectColumn:
     values: Floats | Ints  # x, or each row's place in `levels`
     levels: tuple[str, ...] | None  # None for a smooth
 
+    @property
+    def variable(self) -> str:
+        """A smooth's x."""
+        return self.name.removeprefix("s(").removesuffix(")")
+
 
 @dataclass(frozen=True)
 class Design:

@@ -108,5 +108,5 @@ def without_proxy(
         matrix=design.matrix[:, kept],
         names=tuple(design.names[at] for at in kept),
         variables=tuple(design.variables[at] for at in kept),
-        effects=tuple(it for it in design.effects if it.levels or it.name[2:-1] not in dropped),
+        effects=tuple(it for it in design.effects if it.levels or it.variable not in dropped),
     )

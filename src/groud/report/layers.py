@@ -15,11 +15,11 @@ CROWDED = 0.6  # of the areas, in one class
 # Cynthia Brewer's colour-blind-safe schemes YlGnBu, YlOrBr, RdPu and PuOr.
 COUNTS = ("#ffffcc", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#0c2c84")
 BIAS = ("#ffffd4", "#fee391", "#fec44f", "#fe9929", "#ec7014", "#cc4c02", "#8c2d04")
-DOUBT = ("#feebe2", "#fcc5c0", "#fa9fb5", "#f768a1", "#dd3497", "#ae017e", "#7a0177")
+WIDTHS = ("#feebe2", "#fcc5c0", "#fa9fb5", "#f768a1", "#dd3497", "#ae017e", "#7a0177")
 DIVERGING = ("#b35806", "#f1a340", "#fee0b6", "#f7f7f7", "#d8daeb", "#998ec3", "#542788")
 NO_VALUE = "#c4c8cc"
 DROPPED = "#ffffff"
-DARK = (*COUNTS[5:], *BIAS[5:], *DOUBT[5:], DIVERGING[0], DIVERGING[6])  # lines on these are light
+DARK = (*COUNTS[5:], *BIAS[5:], *WIDTHS[5:], DIVERGING[0], DIVERGING[6])  # lines on these are light
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def build_layers(publication: Publication, heads: PerHead) -> dict[str, Layer]:
     if _interval(lower, upper):
         width = np.divide(upper - lower, centre, out=0 * centre, where=centre > 0)
         title = f"Width of the {interval_name(publication.confidence)}, as a share of the {subject}"
-        scale = _ratio_scale(width, DOUBT, "percent")
+        scale = _ratio_scale(width, WIDTHS, "percent")
         layers["uncertainty"] = Layer("Uncertainty", title, "percent", width, scale)
     for given in publication.own.area_values if publication.own else ():
         values = given.values[rows.place]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from groud.arrays import Ints
+from groud.diagnostics.check import break_fields
 from groud.publication import Publication
 from groud.report.numbers import listed
 from groud.report.tables import group_names
@@ -33,9 +34,10 @@ def list_breaks(publication: Publication) -> list[tuple[int, Ints]]:
     table = publication.findings.get("breaks")
     if table is None or table.empty:
         return []
-    places = pd.Index(publication.places.ids).get_indexer(table.iloc[:, 0])
-    periods = pd.Index(publication.periods).get_indexer(table.iloc[:, 1])
-    lines = list(table.groupby(table.iloc[:, 2], sort=False).indices.values())
+    fields = break_fields(table)
+    places = pd.Index(publication.places.ids).get_indexer(fields["id"])
+    periods = pd.Index(publication.periods).get_indexer(fields["period"])
+    lines = list(fields.groupby("number", sort=False).indices.values())
     return [(int(periods[these[0]]), places[these]) for these in lines[:MOST_BREAKS]]
 
 

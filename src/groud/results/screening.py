@@ -10,7 +10,7 @@ import pandas as pd
 from groud.arrays import Bools
 from groud.diagnostics.baseline import counted_rows, from_covariates
 from groud.diagnostics.break_words import describe_breaks
-from groud.diagnostics.check import Check
+from groud.diagnostics.check import Check, break_fields
 from groud.diagnostics.run import GROUP_AND_PERIOD_CODES, group_and_period_checks
 from groud.errors import Notice, counted, name_some, note
 from groud.findings import CHECK_COLUMNS, Findings
@@ -123,19 +123,19 @@ def _screen_breaks(table: pd.DataFrame, problem: Problem, rule: Withholding) -> 
     shown, hidden = np.zeros(shape), np.zeros(shape, dtype=bool)
     np.add.at(shown, (problem.node, problem.period), np.nan_to_num(problem.low) * ~rule.hidden)
     hidden[problem.node[rule.hidden], problem.period[rule.hidden]] = True
-    nodes = problem.node[problem.first_rows(table.iloc[:, 0])]
-    after = pd.Index(problem.periods).get_indexer(table.iloc[:, 1])
+    fields = break_fields(table)
+    nodes = problem.node[problem.first_rows(fields["id"])]
+    after = pd.Index(problem.periods).get_indexer(fields["period"])
     sides = (nodes, np.array([after - 1, after]))
     # From twice the threshold, a fall to any withheld count is a step: that tells nothing of it.
     evident = ~hidden[sides].any(axis=0) | (shown[sides].max(axis=0) >= 2 * least)
 
-    number, factor = pd.factorize(table.iloc[:, 2])[0], table.iloc[:, 4].to_numpy(dtype=float)
+    number, factor = pd.factorize(fields["number"])[0], fields["factor"].to_numpy(dtype=float)
     mixed = np.bincount(number, hidden[nodes].any(axis=1)) > 0
     smaller_side = np.min([np.bincount(number, side) for side in shown[sides]], axis=0)
     rough = np.where((smaller_side >= _OUTWEIGHS * least)[number], significant(factor, 1), np.nan)
-    screened = table.copy()
-    screened.iloc[:, 4] = np.where(mixed[number], rough, factor)
-    return screened[evident]
+    screened = fields.assign(factor=np.where(mixed[number], rough, factor))
+    return screened.set_axis(table.columns, axis=1)[evident]
 
 
 def screen_coefficients(table: pd.DataFrame, problem: Problem, rule: Withholding) -> pd.DataFrame:

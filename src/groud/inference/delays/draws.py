@@ -55,8 +55,8 @@ class _Shocks:
         return np.asarray(np.exp(log, out=log) * mean[..., None].astype(np.float32))
 
     def counts(self, expected: Floats, rng: np.random.Generator) -> Floats:
-        clumping = self.errors.clumping[: expected.shape[2], None].astype(np.float32)
-        mixed = rng.standard_gamma(expected / clumping, dtype=np.float32) * clumping
+        overdispersion = self.errors.overdispersion[: expected.shape[2], None].astype(np.float32)
+        mixed = rng.standard_gamma(expected / overdispersion, dtype=np.float32) * overdispersion
         return families.poisson(mixed, rng)
 
 
@@ -66,8 +66,8 @@ def _autoregression(shock: Shock, rng: np.random.Generator, series: int, draws: 
     for lag, memory in enumerate(shock.memory[:-1].tolist(), 1):
         path[:, lag] *= (1 - memory**2) ** 0.5
         path[:, lag] += memory * path[:, lag - 1]
-    doubt = np.exp(priors.VARIANCE_DOUBT * normals(rng, series, 1, draws))
-    variance = np.log1p(shock.variance.astype(np.float32)[:, None] * doubt)
+    variance_factor = np.exp(priors.VARIANCE_LOG_SD * normals(rng, series, 1, draws))
+    variance = np.log1p(shock.variance.astype(np.float32)[:, None] * variance_factor)
     return np.asarray(path * np.sqrt(variance) - variance / 2)
 
 

@@ -1,6 +1,6 @@
 """How far what comes differs from what was expected, learned from the replayed dates.
 
-    count ~ negative binomial, with mean m · exp(shocks) and (1 + clumping) times that variance
+    count ~ negative binomial, with mean μ = m · exp(shocks) and variance (1 + overdispersion) μ
 
 The shocks are normal. One is common to all series, some are shared within groups of them, and one
 is each series' own. The first and the last are autoregressions over the dates.
@@ -33,7 +33,7 @@ class Shock:
 
 @dataclass(frozen=True)
 class Errors:
-    clumping: Floats  # by lag
+    overdispersion: Floats  # by lag
     common: Shock
     own: Shock
     shared: dict[str, Floats]  # by lag, the variance over "neighbours", "area" and "stratum"
@@ -56,8 +56,8 @@ class _Residuals:
             linear_and_quadratic_dispersion(flow.came[..., at], due[..., at], weight[:, at])
             for at in self._grouped.T.astype(bool)
         ]
-        self.clumping, self.variance = np.array(fitted)[self._band].T
-        sd = np.sqrt(due * (1 + self.clumping) + self.variance * due**2)
+        self.overdispersion, self.variance = np.array(fitted)[self._band].T
+        sd = np.sqrt(due * (1 + self.overdispersion) + self.variance * due**2)
         signal, limit = due / sd * np.sqrt(weight), priors.MOST_RESIDUAL
         self._sides = np.clip((flow.came - due) / sd, -limit, limit) * signal, signal**2
 
@@ -121,7 +121,7 @@ def learn_errors(flow: Flow, replay: Replay, icar: Icar) -> Errors:
     checks = float(residuals.checks.max())
     untested = (priors.UNTESTED_SD / (1 + checks)) ** 2
     return Errors(
-        residuals.clumping,
+        residuals.overdispersion,
         Shock(np.maximum(common.variance * further, untested), common.memory),
         Shock(own.variance * further, own.memory),
         {name: it * further for name, it in shared.items()},

@@ -85,7 +85,7 @@ def _shares(size: Floats, cases: Floats) -> Floats:
 
 def _powers(design: Floats, expected: Floats, count: Floats) -> Floats:
     """One step of Fisher scoring, with residuals that are clipped against batches."""
-    spread = 1 + priors.CLUMPING + priors.ERROR_VARIANCE * expected
+    spread = 1 + priors.OVERDISPERSION + priors.ERROR_VARIANCE * expected
     limit = priors.MOST_RESIDUAL * np.sqrt(expected * spread)
     weighted = design / (spread * priors.ALIKE_CELLS)
     precision = (weighted * expected) @ design.T + np.eye(len(design)) / priors.POWER_SD**2
@@ -109,9 +109,9 @@ def _trend(seen: Floats, share: Floats, days: Floats, releases: Releases) -> tup
         level = mean[moving] * np.exp(log[moving])
         trust = 1 / (1 + level * priors.TOTAL_LATE_VARIANCE * (1 - share[moving]))
         precision = trust * level * share[moving]
-        pull = precision * (log[moving] - 1) + trust * seen[moving]
+        working = precision * (log[moving] - 1) + trust * seen[moving]
         system = np.eye(len(days)) + precision[:, :, None] * prior
-        step = np.linalg.solve(system, pull[:, :, None])[:, :, 0] @ prior - log[moving]
+        step = np.linalg.solve(system, working[:, :, None])[:, :, 0] @ prior - log[moving]
         # The trust moves with the level, so the steps can swing; those that do are shortened.
         swings = (step * last[moving]).sum(axis=1, keepdims=True) < 0
         pace[moving] = np.minimum(pace[moving] * np.where(swings, 0.5, 1.2), 1)

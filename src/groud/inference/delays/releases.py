@@ -52,7 +52,7 @@ class Releases:
         return np.asarray(inside & self.open[report_dates(triangle) % self.cycle])
 
     def spread(self, triangle: Triangle, counts: Floats) -> Floats:
-        """Deal each release after a gap back over the gap, by the usual delays (EM)."""
+        """Allocate each release after a gap back over the gap, by the usual delays (EM)."""
         known = self.known(triangle)
         late = known & ~self.out
         if not late.any():
@@ -67,8 +67,8 @@ class Releases:
         for _ in range(_ROUNDS):
             weight = np.tile(usual, triangle.dates)
             share = weight / np.bincount(target, weight)[target]
-            dealt = (share * total).reshape(late.shape) * telling
-            usual = dealt.sum(axis=0) / np.maximum(telling.sum(axis=0), 1) + 1e-9
+            allocated = (share * total).reshape(late.shape) * telling
+            usual = allocated.sum(axis=0) / np.maximum(telling.sum(axis=0), 1) + 1e-9
         return np.asarray((flat[:, :, target] * share).reshape(counts.shape))
 
 

@@ -1,7 +1,7 @@
 """Evidence about counts conditions the counts, so that an exact one holds in every draw.
 
 Rows that lie under the same anchors form an *atom*. The atoms' drawn counts are conditioned on the
-anchors by Matheron's rule. Each atom's change is then dealt out to its rows: cases are added in
+anchors by Matheron's rule. Each atom's change is then allocated to its rows: cases are added in
 proportion to their expected number, and removed at random. For Poisson counts that is the
 multinomial split of a known total.
 """
@@ -25,11 +25,11 @@ Drawn = tuple[slice, Floats, Floats]
 @dataclass(frozen=True)
 class _Plan:
     change: Floats  # atoms × draws
-    weight: Floats  # the sum of the weights that it is dealt by
+    weight: Floats  # the sum of the weights that it is allocated by
     offset: Floats  # of systematic sampling; NaN where the change is not a whole number
 
 
-class Dealer:
+class Allocation:
     def __init__(self, counts: TrueCount, usable: Bools, fixed: Bools) -> None:
         """`fixed` marks rows whose rate is exactly 1."""
         self._counts, reports, stated = counts, counts.reports, counts.stated
@@ -72,10 +72,10 @@ class Dealer:
         )
 
     def start(self) -> Floats:
-        """What `deal` carries from block to block."""
+        """What `allocate` carries from block to block."""
         return np.zeros(self._plan.change.shape if self._plan else 0)
 
-    def deal(self, drawn: Drawn, carried: Floats) -> None:
+    def allocate(self, drawn: Drawn, carried: Floats) -> None:
         """Condition the counts of a block. Blocks must come as `plan` saw them, and in order."""
         plan, (rows, counts, variances) = self._plan, drawn
         inside, atoms, starts = self._runs(rows)
@@ -92,9 +92,9 @@ class Dealer:
         before[starts] = carried[atoms]
         carried[atoms] = after[np.append(starts[1:], len(after)) - 1]
         whole = np.floor(after * change + offset) - np.floor(before * change + offset)
-        dealt = counts[inside] + np.where(np.isnan(offset), fraction * change, whole)
+        allocated = counts[inside] + np.where(np.isnan(offset), fraction * change, whole)
         bounds = (bound[rows][inside, None] for bound in (self._least, self._most))
-        counts[inside] = np.clip(dealt, *bounds)
+        counts[inside] = np.clip(allocated, *bounds)
 
     def _runs(self, rows: slice) -> tuple[Ints, Ints, Ints]:
         """The block's covered rows in order of atom, those atoms, and where each begins."""
@@ -133,7 +133,7 @@ class Dealer:
             noise = (middle * counts.ranges.sd_towards(departure, at))[:, 0] ** 2 * ~firm
             error = counts.ranges.draw(true.shape[1], rng)[at]
             target[~firm] = (middle * (1 + error - departure) - HALF)[~firm]
-            change = _pulled(members, variance, noise, target - members @ true)
+            change = _matheron_update(members, variance, noise, target - members @ true)
             change = np.floor(change + rng.random(change.shape)) if self._whole else change
             variance = 1 / (1 / variance + members[~firm].T @ (1 / noise[~firm]))
         members, target = members[firm], target[firm]
@@ -142,11 +142,11 @@ class Dealer:
             missing = target - members @ (true + change)
             if np.abs(missing).max(initial=0) < 1e-7:
                 break
-            change += _pulled(members, variance, np.zeros(len(target)), missing)
+            change += _matheron_update(members, variance, np.zeros(len(target)), missing)
         return np.clip(change, *limits)
 
 
-def _pulled(members: Sparse, variance: Floats, noise: Floats, residual: Floats) -> Floats:
+def _matheron_update(members: Sparse, variance: Floats, noise: Floats, residual: Floats) -> Floats:
     gain = sparse.diags_array(variance) @ members.T
     covariance = members @ gain
     # The ridge lets totals that follow from others, such as all regions and all years, be given.
