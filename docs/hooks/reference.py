@@ -7,9 +7,12 @@ import textwrap
 from functools import cached_property
 
 import groud
+from groud.capture.result import Recapture
 from groud.cli import COMMANDS, build_app
-from groud.prepare.inspection import Inspection  # `check` imports it only when it runs
+from groud.methods.inspection import Inspection
 
+# The functions that return these import them only when they run.
+LATE = {"Inspection": Inspection, "Nowcast": groud.Nowcast, "Recapture": Recapture}
 # These serve other parts of groud, although their names have no underscore.
 INTERNAL = {"fresh_areas", "present", "summary_rows", "group_warnings"}
 INTERNAL |= {"of", "places", "renamed", "with_islands", "with_notices"}
@@ -98,7 +101,7 @@ def returned(function):
     """The class of groud's own that a function returns, if any."""
     kind = function.__annotations__["return"]
     if isinstance(kind, str):
-        kind = eval(kind, {"Inspection": Inspection, **function.__globals__})
+        kind = eval(kind, {**LATE, **function.__globals__})
     return kind if getattr(kind, "__module__", "").startswith("groud.") else None
 
 

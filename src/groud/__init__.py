@@ -11,13 +11,11 @@ from groud.errors import FitError, GroudError, GroudWarning, InputError
 from groud.version import __version__
 
 if TYPE_CHECKING:
-    from groud.api import check, fit, rerun
+    from groud.api import check, fit, nowcast, recapture, rerun
     from groud.backtesting.backtest import backtest
     from groud.batching.run import batch
-    from groud.capture.api import recapture
     from groud.graph.graph import Graph
     from groud.nowcasting.result import Nowcast
-    from groud.nowcasting.run import nowcast
     from groud.paper.api import solve
     from groud.paper.theory import concentration_bound, theory
     from groud.planning.plan import plan
@@ -35,9 +33,9 @@ _HOMES = {
     "check": "api",
     "concentration_bound": "paper.theory",
     "fit": "api",
-    "nowcast": "nowcasting.run",
+    "nowcast": "api",
     "plan": "planning.plan",
-    "recapture": "capture.api",
+    "recapture": "api",
     "rerun": "api",
     "sensitivity": "validation.sensitivity",
     "simulate": "simulation",

@@ -1,29 +1,25 @@
-"""The public ways to start a fit."""
+"""The public ways to run a method."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from groud.errors import InputError, emit
+from groud.errors import emit
 from groud.findings import Findings
-from groud.outcome import Outcome
-from groud.prepare.build import prepare
+from groud.methods import method_of, settings_of_any
+from groud.methods.counts import Counts, counts_method
 from groud.prepare.problem import Problem
-from groud.progress import Reporter, progress_bar, silent
-from groud.results.estimates import check_totals_by
+from groud.progress import silent
 from groud.results.result import Result
 from groud.settings import Settings
+from groud.settings.delays import NowcastSettings
+from groud.settings.lists import RecaptureSettings
 
 if TYPE_CHECKING:
-    from groud.prepare.inspection import Inspection
-
-# For each command that writes a run.toml: its settings, and the function from those to a result.
-_COMMANDS = {
-    "fit": ("groud.settings:Settings", "groud.api:fit_settings"),
-    "recapture": ("groud.settings.lists:RecaptureSettings", "groud.capture.api:recapture_settings"),
-    "nowcast": ("groud.settings.delays:NowcastSettings", "groud.nowcasting.run:nowcast_settings"),
-}
+    from groud.capture.result import Recapture
+    from groud.methods.inspection import Inspection
+    from groud.nowcasting.result import Nowcast
 
 
 def fit(
@@ -60,53 +56,112 @@ def fit(
     """
     named = {"direction": direction, "id": id, "graph": graph, "exposure": exposure}
     named |= {"rate": rate, "anchors": anchors, "method": method}
-    result = fit_settings(Settings.of({"data": data, "formula": formula, **named, **options}))
+    result = run(Settings.of({"data": data, "formula": formula, **named, **options}))
     emit(result.notices)
     return result
 
 
+def nowcast(
+    reports: Any,
+    *,
+    id: str | None = None,
+    date: str | None = None,
+    report_date: str = "report_date",
+    count: str | None = None,
+    cumulative: bool | None = None,
+    as_of: Any = None,
+    max_delay: int | None = None,
+    period: str | None = None,
+    graph: Any = None,
+    **options: Any,
+) -> "Nowcast":
+    """Estimate what recent counts will be once their late reports are in.
+
+    Args:
+        reports: a DataFrame or a path, with one row per case, or per area, date and report date.
+        id: the column that identifies each area. Without it and a graph, all is one area.
+        date: the column of the event's date or week: by default "date", or "reference_date".
+        report_date: the column of the date on which the row became known.
+        count: the column of cases added, or removed. Without it, or with "1", each row is one
+            case.
+        cumulative: True if `count` holds running totals. False skips the check that it does not.
+        as_of: the date of the nowcast; later reports have no effect. Default: the last report's.
+        max_delay: the estimate is the count that will be known this many periods after its date.
+            By default it is chosen from the data.
+        period: "day" or "week". Default: days, unless the dates name weeks.
+        graph: a `Graph`, a neighbour file, or a libpysal or NetworkX graph. Its areas without a
+            report count as zero.
+        options: any other flag of `groud nowcast --help`, with `_` for `-`; among them `map`,
+            `strata`, `weeks`, `covariates`, `exposure`, `confidence`, `draws` and `seed`. `rate`
+            or `anchors` add the cases that are never reported.
+    """
+    named = {"id": id, "date": date, "report_date": report_date, "count": count, "graph": graph}
+    named |= {"cumulative": cumulative, "as_of": as_of, "max_delay": max_delay, "period": period}
+    result = run(NowcastSettings.of({"reports": reports, **named, **options}))
+    emit(result.notices)
+    return cast("Nowcast", result)
+
+
+def recapture(
+    data: Any,
+    lists: Sequence[str] | str,
+    count: str | None = None,
+    id: str | None = None,
+    graph: Any = None,
+    confidence: float = 0.95,
+    **options: Any,
+) -> "Recapture":
+    """Estimate a population, with those on no list, from how linked lists of it overlap.
+
+    Args:
+        data: a DataFrame or a path, with one row per person or, with `count`, per pattern.
+        lists: two to ten columns that say whether the row is on each list: 1 and 0, TRUE and
+            FALSE, yes and no, or x and a blank.
+        count: the column of how many people share a row.
+        id: the column of areas. Without it there is one population.
+        graph: which areas are neighbours, as in `fit`. Its areas without a row have nobody on any
+            list. Without it or `map`, every area learns from all the others alike.
+        options: any other flag of `groud recapture --help`, with `_` for `-`; among them `map`,
+            `missed_factor`, `draws` and `seed`.
+
+    No data can show whether people on no list are like the rest. `sensitivity` shows how far the
+    answer moves if they are not. The intervals hold a prior on it, which `missed_factor`
+    replaces; 1 makes two lists independent.
+    """
+    named = {"lists": lists, "count": count, "id": id, "graph": graph, "confidence": confidence}
+    result = run(RecaptureSettings.of({"data": data, **named, **options}))
+    emit(result.notices)
+    return cast("Recapture", result)
+
+
 def rerun(config: str | Path, **changes: Any) -> Result:
     """Repeat the run that wrote `config`, a `run.toml`, with any of its keywords changed."""
-    from groud.saving.run_file import command_of, load_run_of
-
-    if (command := command_of(config)) not in _COMMANDS:
-        raise InputError(
-            f"{config} gives command = {command!r}, but a run is one of {', '.join(_COMMANDS)}."
-        )
-    kind, run = map(resolve_name, _COMMANDS[command])
-    settings, notices = load_run_of(kind, config, changes)
-    result: Result = run(settings)
+    settings, notices = settings_of_any(changes, config)
+    result = run(settings)
     result.notices[:0] = notices
     emit(result.notices)
     return result
 
 
-def check(data: Any, formula: str, **options: Any) -> "Inspection":
-    """Show how the arguments of `fit` are understood, and every problem, without fitting."""
-    from groud.prepare.inspection import inspect_inputs
+def check(data: Any = None, formula: str | None = None, **options: Any) -> "Inspection":
+    """Show how the input is understood, and every problem with it, without fitting.
 
-    return inspect_inputs(Settings.of({"data": data, "formula": formula, **options}))
+    It takes the arguments of `fit`; or, with `method="nowcast"` or `"recapture"`, of those.
+    """
+    from groud.methods.inspection import inspect_inputs
 
-
-def fit_settings(settings: Settings) -> Result:
-    with progress_bar() as report:
-        report("Reading", 0)
-        return fit_problem(prepare(settings), report=report)
+    named = {name: it for name, it in [("data", data), ("formula", formula)] if it is not None}
+    return inspect_inputs(settings_of_any(named | options)[0])
 
 
-def fit_problem(problem: Problem, *, diagnose: bool = True, report: Reporter = silent) -> Result:
-    """Fit a checked problem. Warnings stay in the result; nothing is printed or raised."""
-    check_totals_by(problem)
-    if not diagnose and not problem.periods:
-        return Result(problem, _estimate(problem, None, report), Findings())
-    from groud.diagnostics.run import Diagnostics
+def run(settings: Settings) -> Result:
+    """Warnings stay in the result."""
+    return method_of(settings).run()
 
-    report("Checking the counts", 0)
-    diagnostics = Diagnostics(problem)
-    problem = diagnostics.with_steps()
-    outcome = _estimate(problem, None, report)
-    report("Checking the fit", 1)
-    return Result(problem, outcome, diagnostics.findings(outcome) if diagnose else Findings())
+
+def fit_problem(problem: Problem, *, diagnose: bool = True) -> Result:
+    """Fit a checked problem of `groud.fit`. Warnings stay in the result."""
+    return counts_method(problem.settings).fit(Counts(problem), diagnose=diagnose)
 
 
 def refit(result: Result, *, anchors: Any = None, **changes: Any) -> Result:
@@ -120,14 +175,5 @@ def refit(result: Result, *, anchors: Any = None, **changes: Any) -> Result:
         settings=replace(result.settings, **changes),
         anchors=result.problem.anchors if anchors is None else tuple(anchors),
     )
-    return Result(problem, _estimate(problem, result.outcome, silent), Findings())
-
-
-def _estimate(problem: Problem, earlier: Outcome | None, report: Reporter) -> Outcome:
-    if problem.settings.method == "paper":
-        from groud.paper.adapter import fit_paper
-
-        return fit_paper(problem)
-    from groud.calibrated.adapter import fit_calibrated
-
-    return fit_calibrated(problem, earlier, report)
+    outcome = counts_method(problem.settings).estimate(problem, result.outcome, silent)
+    return Result(problem, outcome, Findings())

@@ -4,14 +4,14 @@ import pandas as pd
 import pytest
 
 import groud
-from groud.capture.reading import read_lists
+from groud.methods import method_of
 from groud.settings.lists import RecaptureSettings
 
 
 def read(data, **options):
-    return read_lists(
+    return method_of(
         RecaptureSettings.of({"data": data, "lists": "a,b,c", "count": "n", **options})
-    )
+    ).prepare()
 
 
 def codes(lists):

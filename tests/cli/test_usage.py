@@ -53,7 +53,7 @@ def test_an_id_that_the_output_stream_cannot_spell(tmp_path, monkeypatch):
 
 
 def test_a_fault_of_our_own_is_a_failure_without_a_traceback(run, monkeypatch):
-    monkeypatch.setattr("groud.api.fit_settings", lambda settings: 1 / 0)
+    monkeypatch.setattr("groud.api.run", lambda settings: 1 / 0)
     status, _, said = run("fit", CLEAN, "cases ~ poverty", *FLAGS)
     assert (status, "fault of its own (ZeroDivisionError" in said) == (1, True)
 

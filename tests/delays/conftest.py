@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 import groud
-from groud.prepare.delays.arrivals import read_arrivals
-from groud.prepare.delays.panel import cut
+from groud.methods import method_of
 from groud.settings.delays import NowcastSettings
 
 AREAS = ["01", "02", "03", "04"]
@@ -43,6 +42,6 @@ def read():
     def cut_of(reports, **options):
         usual = {"id": "id", "count": "count", "max_delay": 3}
         settings = NowcastSettings.of({"reports": reports, **usual, **options})
-        return cut(read_arrivals(settings), settings)
+        return method_of(settings).prepare()
 
     return cut_of

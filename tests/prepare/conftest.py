@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from groud.prepare.build import prepare
+from groud.methods import method_of
 from groud.settings import Settings
 
 
@@ -34,7 +34,7 @@ def make(areas, tmp_path):
         (tmp_path / f"{name}.csv").write_text(source, encoding="utf-8")
         return tmp_path / f"{name}.csv"
 
-    def call(data=areas, formula="cases ~ x", *, using=prepare, **options):
+    def call(data=areas, formula="cases ~ x", *, using=prepared, **options):
         options = {"data": data, "direction": "under", "id": "id", "graph": chain} | options
         keywords = {name: saved(name, value) for name, value in options.items()}
         return using(Settings.of({"formula": formula, **keywords}))
@@ -51,3 +51,7 @@ def said():
         return " ".join([first, *others])
 
     return call
+
+
+def prepared(settings):
+    return method_of(settings).prepare().problem

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from groud.errors import InputError
-from groud.prepare.inspection import inspect_inputs
+from groud.methods.inspection import inspect_inputs
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from groud import Graph, InputError
-from groud.prepare.build import check_inputs
-from groud.prepare.inputs import read_inputs
+from groud.methods import method_of
+from groud.prepare.log import Log
 
 INPUTS = Path(__file__).parent.parent / "inputs"
 
@@ -243,9 +243,9 @@ def test_a_total_under_another_name_is_not_an_area(make, areas, said, name):
 
 def test_a_group_is_checked_without_the_files(make, areas, tmp_path):
     def last_three(settings):
-        inputs = pickle.loads(pickle.dumps(read_inputs(settings)))
+        inputs = pickle.loads(pickle.dumps(method_of(settings).read(Log())))
         (tmp_path / "data.csv").unlink()
-        return check_inputs(inputs.take(np.arange(3, 6)), settings)
+        return method_of(settings).accept(inputs.take(np.arange(3, 6)), Log()).problem
 
     text = areas.to_csv(index=False)
     problem = pickle.loads(pickle.dumps(make(text, using=last_three)))

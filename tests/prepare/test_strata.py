@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from groud.errors import InputError
+from groud.methods.inspection import inspect_inputs
 from groud.prepare.ages import read_bands
-from groud.prepare.inspection import inspect_inputs
 
 OPEN = math.inf
 

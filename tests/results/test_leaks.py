@@ -17,9 +17,10 @@ import pytest
 AREAS = [f"a{at:02}" for at in range(16)]
 SECRET = AREAS[5]
 FITTERS = [
-    "groud.api._estimate",
-    "groud.capture.api.estimate",
-    "groud.nowcasting.run.fit_nowcast",
+    "groud.calibrated.method.fit_calibrated",
+    "groud.paper.method.fit_paper",
+    "groud.capture.method.estimate",
+    "groud.nowcasting.method.fit_nowcast",
     "groud.backtesting.replay.fit_nowcast",
 ]
 FIT = ["counts.csv", "cases ~ x + kind", "--direction", "under", "--exposure", "people"]

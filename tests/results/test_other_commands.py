@@ -1,4 +1,4 @@
-"""A command other than `fit` gets totals, files, a report and reruns from the same code."""
+"""A new method gets totals, files, a report, checks and reruns from the same code."""
 
 import json
 import tomllib
@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import groud
-from groud import api
 from groud.findings import Findings
 from groud.inference.posterior import DrawBlock
+from groud.methods import METHODS, Entry
+from groud.methods.counts import CountsMethod
 from groud.outcome import Decomposition, HeldDraws, Outcome, Sources, summarise_draws
-from groud.prepare.build import prepare
 from groud.publication import Presentation, Section
 from groud.settings import Settings
 from groud.settings.option import number, option, text
@@ -24,6 +24,7 @@ class Scaling(Settings):
     command = "scale"
     inherits = ("data", "id", "graph", "draws")
 
+    method: str = option("scale", text, "")
     direction: str = option("under", text, "")
     formula: str = option("cases ~ 1", text, "")
     factor: float = option(2.0, number, "")
@@ -37,12 +38,11 @@ class Scaled(groud.Result):
         return replace(publication, own=own)
 
 
-def scale(settings):
-    problem = prepare(settings)
+def scale(problem, settings):
     reports, rows = problem.low[:, None] * np.ones(settings.draws), len(problem.low)
     true, log_rate = settings.factor * reports, np.full(reports.shape, -np.log(settings.factor))
     draws = HeldDraws([DrawBlock(np.arange(rows), reports, reports, log_rate, true, true[:, 0])])
-    outcome = Outcome(
+    return Outcome(
         **summarise_draws(draws, rows, settings.confidence)[0],
         filled=problem.low,
         level_from="rate",
@@ -53,13 +53,25 @@ def scale(settings):
         notices=(),
         posterior=draws,
     )
-    return Scaled(problem, outcome, Findings())
+
+
+class Scale(CountsMethod):
+    def refuse(self, counts):
+        if self.settings.factor < 1:
+            raise groud.InputError("Too small.")
+
+    def estimate(self, problem, earlier, report):
+        return scale(problem, self.settings)
+
+    def fit(self, checked, report):
+        return Scaled(checked.problem, self.estimate(checked.problem, None, report), Findings())
 
 
 def test_another_command_is_saved_and_repeated(tmp_path, monkeypatch, run):
     data = pd.DataFrame({"id": ["a", "b", "c"], "cases": [3, 5, 9]})
     graph = groud.Graph.from_edges([("a", "b"), ("b", "c")])
-    scale(Scaling.of({"data": data, "id": "id", "graph": graph, "factor": 3})).save(tmp_path)
+    options = {"data": data, "id": "id", "graph": graph}
+    Scale(Scaling(**options, factor=3)).run().save(tmp_path)
 
     keys = tomllib.loads((tmp_path / "run.toml").read_text())
     assert set(keys) == {"format", "command", "factor", "record", *Scaling.inherits}
@@ -73,7 +85,8 @@ def test_another_command_is_saved_and_repeated(tmp_path, monkeypatch, run):
     assert (status, "a run of groud scale, not of groud fit" in message) == (2, True)
     with pytest.raises(groud.InputError, match="command = 'scale', but a run is one of fit"):
         groud.rerun(tmp_path)
-    monkeypatch.setitem(api._COMMANDS, "scale", (f"{__name__}:Scaling", f"{__name__}:scale"))
+    monkeypatch.setitem(METHODS, "scale", Entry(Scaling, f"{__name__}:Scale"))
+    assert groud.check(**options, method="scale", factor=0.5).errors == ("Too small.",)
     again = groud.rerun(tmp_path, factor=4)
     assert again.areas["estimate"].tolist() == [12, 20, 36]
     with pytest.raises(groud.InputError, match="There is no option 'lambdas'"):

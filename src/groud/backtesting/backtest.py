@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from groud.api import run
 from groud.backtesting.dates import delay_to_replay, replay_dates
 from groud.backtesting.replay import BLENDED, GROUD, METHODS, UNCORRECTED, Replays, replay
 from groud.backtesting.verdicts import about_coverage, about_scores
@@ -14,8 +15,8 @@ from groud.errors import InputError, Notice, counted, emit, name_some
 from groud.findings import Study
 from groud.jobs.run import Job, run_jobs
 from groud.nowcasting.result import Nowcast
-from groud.nowcasting.run import nowcast_settings
 from groud.prepare.delays.arrivals import iso, read_arrivals
+from groud.prepare.log import Log
 from groud.progress import progress_bar
 from groud.results.result import Result
 from groud.settings.delays import NowcastSettings
@@ -56,7 +57,7 @@ def backtest(
         dates = options.pop("as_of")
     chosen = BacktestOptions(dates=dates, horizons=horizons, workers=workers, scheduler=scheduler)
     if not isinstance(reports, Result):
-        now: Result = nowcast_settings(NowcastSettings.of({"reports": reports, **options}))
+        now: Result = run(NowcastSettings.of({"reports": reports, **options}))
         emit(now.notices)
     elif options:
         raise InputError(
@@ -125,7 +126,7 @@ def _replays(now: Nowcast, options: BacktestOptions) -> Replays:
             f"--horizons may be at most {longest + 1}: with a --max-delay of {longest}, older "
             "counts are final."
         )
-    arrivals = replace(read_arrivals(now.settings), anchors=None)
+    arrivals = replace(read_arrivals(now.settings, Log()), anchors=None)
     light = portable(now.settings)
     assert isinstance(light, NowcastSettings)
     settings = replace(

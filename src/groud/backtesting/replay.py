@@ -11,6 +11,7 @@ from groud.io.ids import match_ids
 from groud.nowcasting.adapter import fit_nowcast
 from groud.prepare.delays.arrivals import Arrivals, iso
 from groud.prepare.delays.panel import Cut, cut
+from groud.prepare.log import Log
 from groud.prepare.problem import Problem
 from groud.progress import silent
 from groud.settings.delays import NowcastSettings
@@ -45,7 +46,7 @@ class Replays:
         return self.max_delay * (7 if self.settings.period == "week" else 1)
 
     def known_on(self, day: int, history: int) -> Cut:
-        return cut(self.arrivals, replace(self.settings, as_of=iso(day), history=history))
+        return cut(self.arrivals, replace(self.settings, as_of=iso(day), history=history), Log())
 
 
 def interval_score(quantiles: Floats, truth: Floats) -> Floats:

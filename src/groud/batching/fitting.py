@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from groud.api import fit_problem
 from groud.batching.anchors import widened
 from groud.batching.groups import Group, join_to
 from groud.batching.records import to_record
@@ -13,10 +12,11 @@ from groud.errors import InputError
 from groud.graph.maps import AreaMap
 from groud.graph.network import Network
 from groud.io.ids import match_ids
-from groud.prepare.build import check_inputs
+from groud.methods import method_of
 from groud.prepare.incidents import count_incidents
 from groud.prepare.inputs import Inputs
 from groud.prepare.log import Log
+from groud.progress import silent
 from groud.results.publish import publish
 from groud.saving.tables import unused_name
 from groud.settings import Settings
@@ -34,22 +34,23 @@ class Shared:
 
 def fit_group(shared: Shared, group: Group) -> dict[str, Any]:
     settings = shared.settings
-    inputs = _assemble(shared, group)
+    method, log = method_of(settings), Log()
+    inputs = _assemble(shared, group, log)
     # Rows may be left out, so each carries its place in the group through the checks.
     frame = inputs.table.frame
     place = unused_name("place in group", list(frame.columns))
     numbered = replace(inputs.table, frame=frame.assign(**{place: np.arange(len(frame))}))
-    problem = check_inputs(replace(inputs, table=numbered), settings)
+    checked = method.accept(replace(inputs, table=numbered), log)
     if settings.method != "paper":  # which has no intervals
-        problem = widened(problem, group.spanning)
-    result = fit_problem(problem)
+        checked = replace(checked, problem=widened(checked.problem, group.spanning))
+    result = method.fit(checked, silent)
     publication = publish(result, result.findings, {}, settings)
     # An added row has the place of the row that it was copied from, and so comes after that.
     return to_record(publication, result.problem.table[place].tolist())
 
 
-def _assemble(shared: Shared, group: Group) -> Inputs:
-    inputs, log = replace(group.inputs, area_map=shared.area_map), Log()
+def _assemble(shared: Shared, group: Group, log: Log) -> Inputs:
+    inputs = replace(group.inputs, area_map=shared.area_map)
     if group.incidents and inputs.count_column:
         areas = replace(inputs.table, frame=inputs.table.frame.drop(columns=inputs.count_column))
         names = (inputs.id_column, inputs.count_column)
@@ -64,7 +65,7 @@ def _assemble(shared: Shared, group: Group) -> Inputs:
         if not len(extra):
             raise InputError(f"{extra.name} has no row for this group.")
         inputs = join_to(inputs, extra, shared.settings, log)
-    return replace(inputs, graph=_own_graph(shared, inputs), notices=tuple(log.notices))
+    return replace(inputs, graph=_own_graph(shared, inputs))
 
 
 def _own_graph(shared: Shared, inputs: Inputs) -> Network | None:

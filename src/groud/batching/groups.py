@@ -14,7 +14,8 @@ from groud.io.ids import loosen, match_ids
 from groud.io.shapes import Shapes
 from groud.io.table import Table, fold
 from groud.io.tables import read_table, split_sheet
-from groud.prepare.inputs import Inputs, key_names, read_inputs, read_with_shapes
+from groud.methods import method_of
+from groud.prepare.inputs import Inputs, key_names, read_with_shapes
 from groud.prepare.joins import join_covariates
 from groud.prepare.keys import has_no_id
 from groud.prepare.log import Log
@@ -47,8 +48,10 @@ class Split:
 
 
 def split_inputs(settings: Settings, by: str) -> Split:
-    whole = read_inputs(replace(settings, covariates=()))
-    log = Log(notices=list(whole.notices))
+    log = Log()
+    whole = method_of(replace(settings, covariates=())).read(log)
+    if whole is None or log.errors:
+        raise log.error()
     whole, grouped = _join_shared_covariates(whole, settings, by, log)
     table = whole.table
     incidents = _incidents_with_groups(whole, settings, by)
@@ -69,7 +72,7 @@ def split_inputs(settings: Settings, by: str) -> Split:
     events = split_rows(incidents[0], by, names) if incidents else {}
     if incidents:
         _warn_stray_incidents(incidents[0], by, events, source is table, log)
-    bare = replace(whole, graph=None, area_map=None, files=(), notices=(), is_group=True)
+    bare = replace(whole, graph=None, area_map=None, files=(), group_column=column)
     groups = [
         Group(
             name,

@@ -38,7 +38,7 @@ _BREAK_WINDOW = 3  # periods
 
 def count_model(problem: Problem) -> CountModel:
     areas, order = len(problem.graph.ids), problem.order
-    _check_size(problem)
+    check_size(problem)
     design, reporting = problem.design, problem.reporting
     related = np.zeros((len(design.names), len(reporting.names)), dtype=bool)
     for column, variables in enumerate(reporting.variables):
@@ -58,6 +58,11 @@ def count_model(problem: Problem) -> CountModel:
         suspected=tuple(_misreported(problem, it) for it in problem.suspected_breaks),
         years=_years(problem),
     )
+
+
+def check_shortfalls(problem: Problem) -> None:
+    breaks = (_misreported(problem, it) for it in problem.breaks)
+    _shortfalls(problem, np.concatenate([problem.order[:0], *breaks]))
 
 
 def _shortfalls(problem: Problem, declared: Ints) -> list[Ints]:
@@ -83,7 +88,7 @@ def _years(problem: Problem) -> Floats | None:
     ]
 
 
-def _check_size(problem: Problem) -> None:
+def check_size(problem: Problem) -> None:
     areas, periods = len(problem.graph.ids), len(problem.period_times)
     levels = [max(periods, 1), *(len(stratum.levels) for stratum in problem.strata)]
     cells, strata = math.prod(levels), math.prod(levels[1:])

@@ -16,7 +16,7 @@ from groud.capture.loglinear import LogLinear
 from groud.capture.people import draw_people
 from groud.capture.posterior import Capture
 from groud.capture.reading import Lists
-from groud.errors import FitError, InputError
+from groud.errors import FitError
 from groud.inference.counts import CountsFit
 from groud.inference.posterior import DrawBlock
 from groud.model.evidence.ranges import Z_95
@@ -63,11 +63,6 @@ def _highest_order_sd(model: LogLinear, log_odds_ratios: Floats) -> float:
 
 def _estimate(lists: Lists, settings: RecaptureSettings, report: Reporter) -> Estimated:
     model, of_counts = LogLinear(lists.counts), count_model(lists.problem)
-    if not of_counts.icar.direct:
-        raise InputError(
-            "The graph has too many links for capture–recapture. Use one of a map, in which an "
-            "area has a few neighbours, or give none."
-        )
     report("Fitting the numbers seen", 0.1)
     counts = CountsFit(of_counts, settings.draws, settings.seed, silent)
     expected = np.exp(counts.log_expected(slice(None), np.arange(settings.draws) % counts.pool))

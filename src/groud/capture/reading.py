@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -25,11 +26,12 @@ from groud.io.table import TOTAL, Table, fold
 from groud.io.tables import read_table
 from groud.prepare.anchor_values import VALUE_COLUMNS
 from groud.prepare.areas import join_graph
-from groud.prepare.build import check_inputs
+from groud.prepare.build import build_problem
+from groud.prepare.dataset import Dataset
 from groud.prepare.inputs import Inputs, input_files, read_places
 from groud.prepare.keys import check_key_names, with_id_pattern
 from groud.prepare.log import Log
-from groud.prepare.problem import Problem
+from groud.prepare.problem import Checked
 from groud.prepare.rows import keyed_rows
 from groud.settings.lists import ONE_EACH, RecaptureSettings
 
@@ -40,9 +42,24 @@ _FEW_ROWS = 50  # whose counts may all differ by chance
 _COUNT_NAMES = ("count", "counts", "n", "freq", "frequency", "cases", "people", "persons")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Records(Dataset):
+    """People, or patterns of lists, with one entry per row in each array."""
+
+    lists: tuple[str, ...]  # those in use
+    pattern: Ints  # a bit for each
+    people: Floats
+    others: tuple[str, ...]  # the columns that no option names
+    unlinked: tuple[str, ...]  # the entries of that option which name rows
+    given: pd.DataFrame | None  # the table as it came, unless it is a file
+
+    def take(self, rows: Ints | Bools) -> Self:
+        own = super().take(rows)
+        return replace(own, pattern=self.pattern[rows], people=self.people[rows], given=None)
+
+
 @dataclass(frozen=True)
-class Lists:
-    problem: Problem
+class Lists(Checked):
     names: tuple[str, ...]
     counts: Floats  # areas in the model's order × patterns, without the empty one
     unlinked: Floats  # those of them that the user says were not linked
@@ -50,9 +67,7 @@ class Lists:
     maybe_uncovered: Bools  # areas without a row, where it is odd that one should be empty
 
 
-def read_lists(settings: RecaptureSettings) -> Lists:
-    """Raises one `InputError` that lists every problem found with the cells."""
-    log = Log()
+def read_records(settings: RecaptureSettings, log: Log) -> Records:
     table = read_table(
         settings.data,
         name="the data",
@@ -85,6 +100,25 @@ def read_lists(settings: RecaptureSettings) -> Lists:
         area_map, graph = read_places(table, None, id_column, settings, log)
         if log.errors:
             raise log.error()
+    return Records(
+        table=table,
+        id_column=id_column or "id",
+        graph=graph,
+        area_map=area_map,
+        files=tuple(input_files(settings)),
+        lists=names,
+        pattern=pattern,
+        people=people,
+        others=tuple(others),
+        unlinked=tuple(unlinked),
+        given=None if isinstance(settings.data, str) else given,
+    )
+
+
+def check_records(records: Records, settings: RecaptureSettings, log: Log) -> Lists:
+    table, graph, names, unlinked = records.table, records.graph, records.lists, records.unlinked
+    pattern, people, others = records.pattern, records.people, list(records.others)
+    id_column = records.id_column if settings.id else None
     ids, kept = as_text(["all"] * len(table)), np.ones(len(table), dtype=bool)
     if id_column:
         ids, kept, graph = _areas(table, id_column, people, graph, settings, log)
@@ -131,22 +165,20 @@ def read_lists(settings: RecaptureSettings) -> Lists:
         table=read_table(frame, name=table.name),
         id_column=id_column or "id",
         count_column=REPORTED,
-        time_column=None,
-        periods=None,
-        anchors=None,
         graph=graph,
-        area_map=area_map,
-        files=tuple(input_files(settings)),
-        notices=tuple(log.notices),
+        area_map=records.area_map,
+        files=records.files,
     )
-    if not isinstance(settings.data, str):  # saving copies it, and other columns may name people
+    if (given := records.given) is not None:  # saving copies it, and other columns may name people
         strata = (table.find(entry.partition("=")[0]) for entry in unlinked)
         unused = {*others} - {*about, *strata}
         settings = replace(settings, data=given.drop(columns=[*unused], errors="ignore"))
-    problem = check_inputs(inputs, settings)
+    if (problem := build_problem(inputs, settings, log)) is None:
+        raise log.error()
     if settings.graph is None and settings.map is None:
         said = (notice for notice in problem.notices if not notice.code.endswith("islands"))
         problem = replace(problem, notices=tuple(said))
+        log.notices = list(problem.notices)
     order = problem.order
     linkage = Linkage(linkage.faulty[order], linkage.outlying[order])
     empty = ~np.isin(order, area)
@@ -168,7 +200,9 @@ def _leave_out_lists(
     return tuple(names[at] for at in left), pattern, rest
 
 
-def _unlinked_rows(table: Table, entries: list[str], ids: tuple[str, ...], area: Ints) -> Bools:
+def _unlinked_rows(
+    table: Table, entries: tuple[str, ...], ids: tuple[str, ...], area: Ints
+) -> Bools:
     """Each entry is an area, or COLUMN=VALUE."""
     rows = np.zeros(len(table), dtype=bool)
     for entry in entries:

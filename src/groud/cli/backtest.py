@@ -33,8 +33,5 @@ def command(
     settings, about_config = read_settings(NowcastSettings, flags, config, reports=reports)
 
     from groud.backtesting.backtest import backtest_of
-    from groud.nowcasting.run import nowcast_settings
 
-    return run_study(
-        lambda now: backtest_of(now, options), settings, about_config, out, nowcast_settings
-    )
+    return run_study(lambda now: backtest_of(now, options), settings, about_config, out)

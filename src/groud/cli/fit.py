@@ -23,6 +23,4 @@ def command(
     """
     settings, about_config = read_settings(Settings, flags, config, data=data, formula=formula)
 
-    from groud.api import fit_settings
-
-    return run_and_save(fit_settings, settings, about_config, out)
+    return run_and_save(settings, about_config, out)

@@ -32,6 +32,4 @@ def command(
     """
     settings, about_config = read_settings(NowcastSettings, flags, config, reports=reports)
 
-    from groud.nowcasting.run import nowcast_settings
-
-    return run_and_save(nowcast_settings, settings, about_config, out)
+    return run_and_save(settings, about_config, out)

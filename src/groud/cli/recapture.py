@@ -26,6 +26,4 @@ def command(
     """
     settings, about_config = read_settings(RecaptureSettings, flags, config, data=data)
 
-    from groud.capture.api import recapture_settings
-
-    return run_and_save(recapture_settings, settings, about_config, out)
+    return run_and_save(settings, about_config, out)

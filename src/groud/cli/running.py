@@ -1,24 +1,12 @@
 """What every command that gives a `Result` does with it."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
-
 from groud.cli.messages import say, show_notices
 from groud.errors import Notice
 from groud.settings import Settings
 
-if TYPE_CHECKING:
-    from groud.results.result import Result
 
-_Settings = TypeVar("_Settings", bound=Settings)
-
-
-def run_and_save(
-    run: Callable[[_Settings], "Result"],
-    settings: _Settings,
-    about_config: list[Notice],
-    out: str | None,
-) -> int:
+def run_and_save(settings: Settings, about_config: list[Notice], out: str | None) -> int:
+    from groud.api import run
     from groud.results.publish import publish
     from groud.results.saving import save_fit
     from groud.results.summary import summarise

@@ -1,7 +1,7 @@
 """What the commands that study a fit have in common."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from groud.cli.flags import usual
 from groud.cli.messages import say, show_notices
@@ -22,17 +22,15 @@ def run_study(
     settings: Settings,
     about_config: list[Notice],
     out: str | None,
-    fit: Callable[[Any], "Result"] | None = None,
 ) -> int:
-    """`fit` makes the result from the settings, where they are not those of `groud fit`."""
-    from groud.api import fit_settings
+    from groud.api import run
     from groud.results.publish import publish
     from groud.results.saving import save_fit
     from groud.saving.save import check_folder
 
     if out is not None:
         check_folder(out, settings)
-    result = (fit or fit_settings)(settings)
+    result = run(settings)
     result.notices[:0] = about_config
     study_of(result)
     public = publish(result, result.findings, result.studies, settings)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from groud.api import fit_settings
+from groud.api import run
 from groud.errors import InputError, Notice, name_some
 from groud.io.writing import write_text
 from groud.results.result import Result
@@ -103,7 +103,7 @@ def write_files(tables: dict[str, pd.DataFrame], folder: Path) -> None:
 
 
 def fit_demo(keywords: dict[str, Any]) -> Result:
-    result = fit_settings(Settings.of(keywords))
+    result = run(Settings.of(keywords))
     result.notices.insert(0, THINNED)
     return result
 

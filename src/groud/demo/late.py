@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from groud.api import run
 from groud.demo.example import bundled_counties, write_files
 from groud.errors import Notice
 from groud.nowcasting.result import Nowcast
-from groud.nowcasting.run import nowcast_settings
 from groud.settings.delays import NowcastSettings
 from groud.settings.worlds import WorldOptions
 from groud.simulated_delays import calendar, delayed, speeds
@@ -65,7 +65,7 @@ def write_inputs(reports: pd.DataFrame, truth: pd.DataFrame, folder: Path) -> di
 
 
 def nowcast_demo(keywords: dict[str, Any]) -> Nowcast:
-    result = nowcast_settings(NowcastSettings.of(keywords))
+    result = cast(Nowcast, run(NowcastSettings.of(keywords)))
     result.notices.insert(0, DELAYED)
     return result
 

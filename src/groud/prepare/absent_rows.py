@@ -94,7 +94,7 @@ def with_absent_rows(
 def _unlisted_areas(rows: CheckedRows, graph: Network, settings: Settings) -> Ints:
     """Those of the graph's areas without a row that are part of the study, as few graphs' are."""
     places = np.flatnonzero(np.bincount(rows.join.place + 1, minlength=len(graph.ids) + 1)[1:] == 0)
-    if not len(places) or rows.inputs.is_group or settings.incidents is not None:
+    if not len(places) or rows.inputs.group_column or settings.incidents is not None:
         return places[:0]
     no_zeros = omits_zeros(rows.counts[0][rows.kept])
     if no_zeros and not settings.absent:

@@ -31,22 +31,17 @@ from groud.settings import Settings
 
 
 def prepare(settings: Settings) -> Problem:
-    """Raises one `InputError` that lists every problem found."""
+    """A table of counts, whatever its method. One `InputError` lists every problem found."""
     log = Log()
-    return _or_raise(build_problem(gather_inputs(settings, log), settings, log), log)
+    inputs = gather_inputs(settings, log)
+    if inputs is None or (problem := build_problem(inputs, settings, log)) is None:
+        raise log.error()
+    return problem
 
 
-def check_inputs(inputs: Inputs, settings: Settings) -> Problem:
-    """The second half of `prepare`, for all rows of `read_inputs` or some. It opens no file."""
-    log = Log(notices=list(inputs.notices))
-    return _or_raise(build_problem(inputs, settings, log), log)
-
-
-def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Problem | None:
+def build_problem(inputs: Inputs, settings: Settings, log: Log) -> Problem | None:
     """Check all that can be checked. Gives None if `log` ends up with an error."""
-    terms, reporting = _formulas(settings, log)
-    if inputs is None:
-        return None
+    terms, reporting = parse_formulas(settings, log)
     id_column, count = inputs.id_column, inputs.count_column
     strata = tuple(read_stratum(inputs.table, column) for column in inputs.strata)
     keys, may_drop = (id_column, inputs.periods, strata), settings.unmatched is not None
@@ -131,11 +126,6 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
             log.attempt(check_ratio, proxy, np.array(counts), settings)
     if design and not design.names and exposure is None:
         log.fail('The formula has no terms. For an intercept alone, write "cases ~ 1".')
-    if settings.method == "paper" and design and design.effects:
-        log.fail(
-            f"The paper method has no {design.effects[0].name}. Use the calibrated method, or "
-            "write C(group) or bs(x, df=4)."
-        )
     if log.errors or not (graph and design and count and counts):
         return None
 
@@ -180,13 +170,7 @@ def build_problem(inputs: Inputs | None, settings: Settings, log: Log) -> Proble
     )
 
 
-def _or_raise(problem: Problem | None, log: Log) -> Problem:
-    if problem is None:
-        raise log.error()
-    return problem
-
-
-def _formulas(settings: Settings, log: Log) -> tuple[Terms | None, Terms | None]:
+def parse_formulas(settings: Settings, log: Log) -> tuple[Terms | None, Terms | None]:
     sides = log.attempt(split_formula, settings.formula)
     terms = log.attempt(parse_terms, sides[1]) if sides else None
     return terms, log.attempt(parse_terms, settings.reporting) if settings.reporting else None

@@ -1,7 +1,5 @@
 """Options that would have no effect, which are more likely a mistake than harmless."""
 
-from typing import Any
-
 from groud.io.shapes import is_shapes
 from groud.io.statistical import R_FILES, STATISTICAL
 from groud.io.tables import PARQUET, WORKBOOKS
@@ -9,27 +7,21 @@ from groud.prepare.log import Log
 from groud.settings import Settings
 
 
-def refuse_idle_options(settings: Settings, log: Log, reports: Any = None) -> None:
-    """`reports` is a nowcast's table, which stands for the data and always has dates."""
-    data = settings.data if reports is None else reports
+def refuse_idle_options(settings: Settings, log: Log, *, dated: bool) -> None:
+    """`dated` says whether the rows have periods."""
+    data = getattr(settings, settings.table_option)
     name = data.lower() if isinstance(data, str) else ""
     has_sheets = name.endswith((*WORKBOOKS, *R_FILES, ".zip"))
     typed = not name or name.endswith((*PARQUET, *STATISTICAL)) or is_shapes(data)
     logged = settings.incidents is not None
     if settings.breaks is not None and not settings.time:
         log.fail("--breaks needs --time: a break is a step between the periods of a panel.")
-    if settings.breaks is not None and settings.method == "paper":
-        log.fail("The paper method has no breaks. Use the calibrated method, or drop --breaks.")
     log.attempt(settings.check_draws)
     level = settings.proxy_ratio or settings.rate or settings.anchors is not None
     for options, applies, needs in [
         (["sheet"], has_sheets, "data in a workbook"),
         (["header_rows"], not typed, "data in a text file or a workbook"),
-        (
-            ["period_format", "weeks", "first_period"],
-            settings.time or reports is not None,
-            "--time",
-        ),
+        (["period_format", "weeks", "first_period"], dated, "--time"),
         (["per", "standard"], settings.exposure, "--exposure, the population"),
         (["standard"], settings.strata, "--strata, such as age"),
         (["proxy_missed_ratio"], level, "--proxy-ratio, --rate or --anchors"),

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from groud.arrays import Bools, Ints
-from groud.errors import InputError, Notice
+from groud.errors import InputError
 from groud.graph.maps import AreaMap
 from groud.graph.network import Network
 from groud.graph.resolve import load_map, resolve_graph
@@ -20,6 +20,7 @@ from groud.io.shapes import Shapes, is_shapes, read_shapes, shape_files
 from groud.io.table import Table
 from groud.io.tables import read_table, split_sheet
 from groud.prepare.anchor_values import VALUE_COLUMNS
+from groud.prepare.dataset import Dataset
 from groud.prepare.formula import split_formula
 from groud.prepare.idle import refuse_idle_options
 from groud.prepare.incidents import count_incidents
@@ -43,42 +44,23 @@ from groud.settings.outputs import is_built_in
 _FILE_OPTIONS = ("covariates", "incidents", "anchors", "breaks", "graph", "map", "standard")
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """All that a fit reads, before its rows are checked. It pickles, and needs no file again."""
+@dataclass(frozen=True, kw_only=True)
+class Inputs(Dataset):
+    """A fit's. Its incidents are counted and its covariates joined; those may know absent rows."""
 
-    table: Table  # with incidents counted and further tables joined, and without total rows
-    id_column: str
     count_column: str | None  # None only beside an error, here and in `periods` of a panel
-    time_column: str | None
-    periods: Periods | None
-    anchors: Table | None
-    graph: Network | None  # None where it is made from the table's own columns
-    area_map: AreaMap | None
-    files: tuple[InputFile, ...]
-    notices: tuple[Notice, ...]
-    strata: tuple[str, ...] = ()  # the columns
+    time_column: str | None = None
+    periods: Periods | None = None
     breaks: Table | None = None
-    covariates: tuple[Table, ...] = ()  # those that were joined, which may know of absent rows
-    is_group: bool = False  # of a batch, so that the graph's other areas may be other groups'
 
-    def take(self, rows: Ints | Bools) -> "Inputs":
+    def take(self, rows: Ints | Bools) -> Self:
         periods = self.periods.take(rows) if self.periods else None
-        return replace(self, table=self.table.take(rows), periods=periods)
-
-
-def read_inputs(settings: Settings) -> Inputs:
-    """Read every file once. `groud.prepare.build.check_inputs` does the rest."""
-    log = Log()
-    inputs = gather_inputs(settings, log)
-    if inputs is None or log.errors:
-        raise log.error()
-    return replace(inputs, notices=tuple(log.notices))
+        return replace(super().take(rows), periods=periods)
 
 
 def gather_inputs(settings: Settings, log: Log) -> Inputs | None:
     """Read as much as can be read, with the problems and the notices going to `log`."""
-    refuse_idle_options(settings, log)
+    refuse_idle_options(settings, log, dated=bool(settings.time))
     count = (log.attempt(split_formula, settings.formula) or [""])[0]
     keys = key_names(settings)
     data = log.attempt(_read_data, settings, [*keys, count] if count else keys)
@@ -140,21 +122,20 @@ def gather_inputs(settings: Settings, log: Log) -> Inputs | None:
         if joined is None:
             return None
         table = joined
-    files = () if log.errors else tuple(input_files(settings))
-    inputs = Inputs(
-        table,
-        id_column,
-        count_column,
-        time_column,
-        periods,
-        anchors,
-        graph,
-        area_map,
-        files,
-        (),
-        strata,
+    return Inputs(
+        table=table,
+        id_column=id_column,
+        count_column=count_column,
+        time_column=time_column,
+        periods=periods,
+        strata=strata,
+        covariates=tuple(filter(None, extras)),
+        anchors=anchors,
+        breaks=breaks,
+        graph=graph,
+        area_map=area_map,
+        files=() if log.errors else tuple(input_files(settings)),
     )
-    return replace(inputs, breaks=breaks, covariates=tuple(filter(None, extras)))
 
 
 def key_names(settings: Settings) -> list[str]:
@@ -271,9 +252,8 @@ def _is_there(source: Any) -> bool:
     return isinstance(source, str) and split_sheet(source)[0].expanduser().is_file()
 
 
-def input_files(settings: Settings, own: Sequence[str] = ("data",)) -> Iterator[InputFile]:
-    """`own` are the options that name the command's main table."""
-    for option in [*own, *_FILE_OPTIONS]:
+def input_files(settings: Settings) -> Iterator[InputFile]:
+    for option in [settings.table_option, *_FILE_OPTIONS]:
         given = getattr(settings, option)
         if option == "standard" and (is_built_in(given) or not _is_there(given)):
             continue

@@ -28,7 +28,8 @@ class Log:
         try:
             return step(*arguments, **keywords)
         except InputError as error:
-            self.fail(str(error))
+            if str(error) != str(self.error()):  # or else the step gave up on those that are here
+                self.fail(str(error))
             return None
 
     def fail(self, message: str) -> None:

@@ -200,3 +200,10 @@ class Problem:
         return [
             f"{id} in {self.periods[at]}" for id, at in zip(ids, self.period[rows], strict=True)
         ]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A problem, with whatever else its method needs to fit it."""
+
+    problem: Problem

@@ -31,11 +31,6 @@ from groud.settings.outputs import OutputOptions
 By = str | Sequence[str] | None
 
 
-def check_totals_by(problem: Problem) -> None:
-    """Refuse, before a long fit, the groupings and the standard that its results would."""
-    checked_heads(problem, problem.settings)
-
-
 def checked_heads(problem: Problem, settings: OutputOptions) -> Heads | None:
     """The rates that these options ask for, once no grouping is found to share a name with them."""
     heads = heads_for(problem, settings.per, settings.standard)
@@ -63,8 +58,7 @@ class Estimates(HasNotices):
         self.problem = problem
         self.outcome = outcome
         self.settings = problem.settings
-        command = problem.settings.command
-        self.method = problem.settings.method if command == "fit" else command
+        self.method = problem.settings.method
         self.direction = problem.settings.direction
         self.converged = outcome.converged
         self.level_from = outcome.level_from

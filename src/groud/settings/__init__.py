@@ -20,6 +20,7 @@ class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
     """
 
     command: ClassVar[str] = "fit"
+    table_option: ClassVar[str] = "data"  # the one that names the main table
     # In a subclass, the options of a fit that it offers too. The others keep their defaults.
     inherits: ClassVar[tuple[str, ...]] = ()
 
@@ -59,16 +60,6 @@ class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
                 "Say which way the counts are wrong: --direction under if reports miss true "
                 "cases, --direction over if they add false ones."
             )
-        if self.direction == "both" and self.method == "paper":
-            raise InputError(
-                "The paper method corrects one way only. Give --direction under or over, or use "
-                "the calibrated method."
-            )
-        if self.strata and self.method == "paper":
-            raise InputError(
-                "The paper method has no strata. Use the calibrated method, or fit each stratum "
-                f"alone with groud batch --by {','.join(self.strata)}."
-            )
         self._check_rate_side()
         self._check_proxy()
         if self.direction == "under" and (self.bounds[1] > 1 or self.bounds[0] >= 1):
@@ -93,8 +84,6 @@ class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
     def _check_proxy(self) -> None:
         if self.proxy is None and (self.proxy_ratio or self.proxy_missed_ratio):
             raise InputError("A proxy's ratio would have no effect: name its column with --proxy.")
-        if self.proxy is not None and self.method == "paper":
-            raise InputError("The paper method takes no proxy. Use the calibrated method.")
         if self.proxy_missed_ratio and self.direction == "over":
             raise InputError("Over-reporting misses no case, so leave out --proxy-missed-ratio.")
 

@@ -28,6 +28,7 @@ class NowcastSettings(Settings):
     """The arguments of `groud.nowcast`."""
 
     command = "nowcast"
+    table_option = "reports"
     inherits = (
         *("exposure", "rate", "anchors", "confidence", "draws", "seed"),
         *("id", "id_pattern", "strata", "period_format", "weeks", "covariates", "unmatched"),
@@ -36,6 +37,7 @@ class NowcastSettings(Settings):
         *OutputOptions.offered(),
     )
 
+    method: str = option("nowcast", choice("nowcast"), "")
     direction: Literal["under"] = option("under", choice("under"), "")
     formula: str = option("count ~ 1", text, "")
 

@@ -54,6 +54,7 @@ class RecaptureSettings(Settings):
         *("label", "totals_by", "keep", "save_draws", "suppress_below", "formats", "figures"),
     )
 
+    method: str = option("recapture", choice("recapture"), "")
     direction: Literal["under"] = option("under", text, "")
     formula: str = option("reported ~ 1", text, "")
     lists: tuple[str, ...] = option(

@@ -98,7 +98,7 @@ class ModelOptions(Options):
         choice("under", "over", "both"),
         "under: reports miss true cases. over: they add false ones. both: either, by area.",
     )
-    method: Literal["calibrated", "paper"] = option(
+    method: str = option(
         "calibrated", choice("calibrated", "paper"), "calibrated (default) or paper."
     )
     exposure: str | None = option(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from groud.api import fit_problem, fit_settings, refit
+from groud.api import fit_problem, refit, run
 from groud.arrays import Sparse
 from groud.batching.portable import portable
 from groud.errors import InputError, name_some
@@ -69,7 +69,7 @@ def with_links(problem: Problem, adjacency: Sparse) -> Problem:
 def result_of(data: Any, formula: str | None, options: dict[str, Any]) -> Result:
     """The result that the user passed, or else the fit of the arguments."""
     if not isinstance(data, Result):
-        return fit_settings(Settings.of({"data": data, "formula": formula, **options}))
+        return run(Settings.of({"data": data, "formula": formula, **options}))
     if (command := data.settings.command) != "fit":
         raise InputError(f"This study takes the result of groud fit, not of groud {command}.")
     if extra := [*(["formula"] if formula is not None else []), *options]:

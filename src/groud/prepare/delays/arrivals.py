@@ -7,24 +7,23 @@ earlier nowcast. `panel.cut` does it, from the rows known by then.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from groud.arrays import Bools, Floats, Ints
-from groud.errors import InputError, Notice
-from groud.graph.maps import AreaMap
-from groud.graph.network import Network
+from groud.errors import InputError
 from groud.io.table import Table, fold
 from groud.io.tables import read_table
 from groud.prepare.anchor_values import VALUE_COLUMNS
 from groud.prepare.calendar import SUNDAY
+from groud.prepare.dataset import Dataset
 from groud.prepare.idle import refuse_idle_options
 from groud.prepare.incident_periods import event_dates
 from groud.prepare.inputs import input_files, read_places, read_source
 from groud.prepare.keys import check_key_names, with_id_pattern
 from groud.prepare.log import Log
-from groud.prepare.problem import InputFile
 from groud.prepare.strata import strata_columns
 from groud.prepare.timing import time_columns, time_names
 from groud.settings.delays import NowcastSettings
@@ -47,23 +46,14 @@ class Dates:
         return replace(self, day=self.day[rows])
 
 
-@dataclass(frozen=True)
-class Arrivals:
-    """The reports, with one entry per row in each array. It pickles, and needs no file again."""
+@dataclass(frozen=True, kw_only=True)
+class Arrivals(Dataset):
+    """The reports, with one entry per row in each array. The covariates are still to be joined."""
 
-    table: Table
-    id_column: str
     count_column: str
-    strata: tuple[str, ...]
     dates: Dates
     report_dates: Dates
     amounts: Floats  # increments, or running totals; NaN where blank
-    covariates: tuple[Table, ...]
-    anchors: Table | None
-    graph: Network | None
-    area_map: AreaMap | None
-    files: tuple[InputFile, ...]
-    notices: tuple[Notice, ...]
 
     @property
     def known_on(self) -> Ints:
@@ -71,12 +61,11 @@ class Arrivals:
         day = self.report_dates.day
         return np.where(day == MISSING_DAY, day, day + 6 * self.report_dates.are_weeks)
 
-    def take(self, rows: Bools) -> "Arrivals":
-        if rows.all():
+    def take(self, rows: Ints | Bools) -> Self:
+        if rows.dtype == bool and rows.all():
             return self
         return replace(
-            self,
-            table=self.table.take(rows),
+            super().take(rows),
             dates=self.dates.take(rows),
             report_dates=self.report_dates.take(rows),
             amounts=self.amounts[rows],
@@ -92,10 +81,8 @@ def weekday_of(day: Ints | int) -> Ints:
     return np.asarray((day - 1) % 7)
 
 
-def read_arrivals(settings: NowcastSettings) -> Arrivals:
-    """Raises one `InputError` that lists every problem found."""
-    log = Log()
-    refuse_idle_options(settings, log, settings.reports)
+def read_arrivals(settings: NowcastSettings, log: Log) -> Arrivals:
+    refuse_idle_options(settings, log, dated=True)
     keys = [settings.id or "id", *time_names(settings.date or "date"), *settings.strata]
     expect = [*keys, *time_names(settings.report_date), *filter(None, [settings.count])]
     table = read_source(settings.reports, "the reports", settings, expect, is_data=True)
@@ -139,8 +126,7 @@ def read_arrivals(settings: NowcastSettings) -> Arrivals:
         anchors=anchors,
         graph=graph,
         area_map=area_map,
-        files=tuple(input_files(settings, ("reports",))),
-        notices=tuple(log.notices),
+        files=tuple(input_files(settings)),
     )
 
 

@@ -29,7 +29,7 @@ from groud.prepare.inputs import Inputs
 from groud.prepare.joins import join_covariates
 from groud.prepare.log import Log
 from groud.prepare.periods import Periods
-from groud.prepare.problem import Problem, Stratum, combined
+from groud.prepare.problem import Checked, Problem, Stratum, combined
 from groud.prepare.rows import keyed_rows
 from groud.prepare.spellings import Reading
 from groud.prepare.strata import level_of, only, read_stratum
@@ -47,16 +47,16 @@ _MOST_EXCESS, _FEW_CASES = 0.01, 10
 
 
 @dataclass(frozen=True)
-class Cut:
-    problem: Problem  # its periods are the last of the timeline
+class Cut(Checked):
+    """The periods of its problem are the last of the timeline."""
+
     triangle: Triangle
     timeline: Timeline
     beyond: float  # the share of older dates' cases that came after the longest delay
 
 
-def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
+def cut(arrivals: Arrivals, settings: NowcastSettings, log: Log) -> Cut:
     """What was known on `settings.as_of`. The rows reported later have no say in anything."""
-    log = Log(notices=list(arrivals.notices))
     arrivals, as_of = known_rows(arrivals, settings, log)
     arrivals, strata, added = _keyed_increments(without_pasted(arrivals, log), settings, log)
     areas = find_areas(arrivals, added, settings, log)
@@ -105,7 +105,8 @@ def cut(arrivals: Arrivals, settings: NowcastSettings) -> Cut:
             coverage, heard=last_heard(increments, coverage.released, timeline.daily)
         )
     if silent := [problem.graph.ids[at] for at in np.flatnonzero(coverage.heard < dates - 1)]:
-        problem = replace(problem, notices=(*problem.notices, about_silent(silent)))
+        log.notices.append(about_silent(silent))
+        problem = replace(problem, notices=(*problem.notices, log.notices[-1]))
     return Cut(problem, Triangle(increments, coverage, weekday, shown, tail), timeline, beyond)
 
 
@@ -192,7 +193,6 @@ def _problem(
         graph=areas.graph,
         area_map=arrivals.area_map,
         files=arrivals.files,
-        notices=(),
         strata=arrivals.strata,
     )
     problem = build_problem(inputs, settings, log)
@@ -201,6 +201,7 @@ def _problem(
     unlinked = not problem.graph.adjacency.nnz and arrivals.graph is None
     idle = ["mostly-islands", "islands"] * unlinked
     notices = tuple(notice for notice in problem.notices if notice.code not in idle)
+    log.notices = [notice for notice in log.notices if notice.code not in idle]
     low = problem.low * counts.any()
     return replace(
         problem, table=problem.table.assign(**{count: low}), low=low, high=low, notices=notices

@@ -1,0 +1,43 @@
+"""The nowcast's entry in the list of methods."""
+
+from groud.calibrated.specification import check_size
+from groud.methods import descriptions
+from groud.methods.base import Lines, Method
+from groud.nowcasting.adapter import fit_nowcast
+from groud.nowcasting.result import Nowcast
+from groud.prepare.delays.arrivals import Arrivals, iso, read_arrivals
+from groud.prepare.delays.panel import Cut, cut
+from groud.prepare.log import Log
+from groud.progress import Reporter
+from groud.settings.delays import NowcastSettings
+
+
+class Nowcasting(Method[NowcastSettings, Arrivals, Cut]):
+    def read(self, log: Log) -> Arrivals:
+        return read_arrivals(self.settings, log)
+
+    def check(self, dataset: Arrivals, log: Log) -> Cut:
+        known = cut(dataset, self.settings, log)
+        if self.settings.rate is not None or known.problem.anchors:
+            log.attempt(check_size, known.problem)  # of step 2, for the cases never reported
+        return known
+
+    def fit(self, checked: Cut, report: Reporter) -> Nowcast:
+        return Nowcast(checked, *fit_nowcast(checked.problem, checked.triangle, report))
+
+    def describe(self, dataset: Arrivals, checked: Cut | None) -> Lines:
+        yield from descriptions.table(dataset.table, rows_are_areas=False)
+        dates = f"{dataset.dates.column}, reported on {dataset.report_dates.column}"
+        if checked is None:
+            yield "Dates", dates
+            yield from descriptions.unjoined_graph(dataset)
+            return
+        problem, timeline = checked.problem, checked.timeline
+        yield descriptions.ids(problem.id_column, problem.graph.ids)
+        longest = timeline.length(checked.triangle.max_delay)
+        yield "Dates", f"{dates}; as of {iso(timeline.as_of)}, with delays of up to {longest}"
+        yield from descriptions.periods_and_strata(problem)
+        yield descriptions.counts(problem)
+        yield from descriptions.exposure(problem)
+        yield from descriptions.places(problem)
+        yield descriptions.evidence(problem, "none, so cases that are never reported are left out.")
