@@ -77,7 +77,19 @@ class Result(Estimates):
         return to_datatree(self.problem, self.outcome)
 
     def plot(self, kind: str = "map", **options: Any) -> Figure:
-        """A figure: "map", "intervals", "scatter" (reported against corrected) or "time"."""
+        """A figure: "map", "intervals", "scatter" (reported against corrected) or "time".
+
+        Args:
+            area: for "time", one area's id; by default the total.
+            layer: one of the report's; by default `corrected` for maps, and `rate` for intervals.
+            period: by default the last.
+            stratum: one stratum, such as `("0-4", "F")`; by default their sum.
+            per_head: False gives counts, even where there is an exposure.
+            marks: False leaves out the hatching and the dots.
+            shared_scale: True gives `reported` and `corrected` the same classes.
+            title, ax: another title; axes to draw on.
+            label, suppress_below: by default the fit's.
+        """
         from groud.report.figures import plot
 
         shown = {name: options.pop(name) for name in ("label", "suppress_below") if name in options}
