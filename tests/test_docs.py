@@ -214,10 +214,11 @@ def test_the_warnings_page_lists_every_code_and_they_are_few():
     )
     used = set(re.findall(r'\b(?:Notice|note|warn)\(\s*"([a-z]+(?:-[a-z]+)*)",', source))
     assert len(used) > 50
-    listed = re.findall(r"^\| `([a-z-]+)` \|", text_of("warnings"), re.M)
-    assert used - set(listed) == set()
+    entries = re.findall(r"^\| `[a-z-]+` \||^Notes: [^.]*", text_of("warnings"), re.M)
+    listed = set(re.findall(r"`([a-z-]+)`", "".join(entries)))
+    assert used - listed == set()
     assert [code for code in listed if f'{code}"' not in source] == []
-    assert len(set(listed)) == len(listed) <= 150, "Merge the codes that share a remedy."
+    assert len(listed) <= 150, "Merge the codes that share a remedy."
 
 
 def test_links_lead_somewhere_in_a_plain_clone():

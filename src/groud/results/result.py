@@ -73,7 +73,20 @@ class Result(Estimates):
         return paths
 
     def to_xarray(self) -> DataTree:
-        """The joint draws of rows and parameters, as ArviZ reads them. Nothing is withheld."""
+        """The joint draws of rows and parameters, as ArviZ reads them. Nothing is withheld.
+
+        It needs the extra `xarray`. Before ArviZ 1, pass it through `arviz.from_datatree`. The
+        draws are independent, so there is one chain and R-hat does not apply. On large fits
+        `count_sd` is held at its mode, and its equal draws are no claim of certainty.
+
+        Attributes:
+            posterior: `true_count` and `rate`, or `relative_rate`, by `row` of `areas`. Then
+                `count_coefficient` by `count_term`, `count_effect` by `count_level`, `count_sd` by
+                `count_component`, and the same three for `reporting`. `share`, by `variation`, may
+                pass 0 or 1.
+            observed_data: `reported`; for ranges, `reported_low` and `reported_high`.
+            constant_data: `exposure`.
+        """
         return to_datatree(self.problem, self.outcome)
 
     def plot(self, kind: str = "map", **options: Any) -> Figure:
