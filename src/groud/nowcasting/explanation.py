@@ -54,7 +54,7 @@ def details(eventual: Eventual) -> dict[str, Any]:
     return {
         "delay_errors": {
             "additions" if sign > 0 else "removals": {
-                "clumping": flow.errors.clumping[:-1].tolist(),
+                "clumping": flow.errors.overdispersion[:-1].tolist(),
                 "common_cv": np.sqrt(flow.errors.common.variance[:-1]).tolist(),
                 "own_cv": np.sqrt(flow.errors.own.variance[:-1]).tolist(),
             }
