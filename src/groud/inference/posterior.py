@@ -68,7 +68,7 @@ class Posterior:
         if self._allocation.covered.any():
             drawn = map(self._to_allocate, self._draws.slices, kept or self._unallocated())
             self._allocation.plan(
-                drawn, self.conditioned.study_errors, self.counts.stream("allocation")
+                drawn, self.conditioned.study_errors, self.counts.stream("dealing")
             )
         self._kept = kept and list(self._allocated(kept))
         self._sample: tuple[Ints, Floats] | None = None

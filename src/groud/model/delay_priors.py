@@ -81,10 +81,8 @@ POWER_SD = 0.25
 ALIKE_CELLS = 4.0  # a date is in several origins, so its cells are not independent
 
 # Errors of what is still to come. Without any checks, they are wide.
-OVERDISPERSION, ERROR_VARIANCE = (
-    0.3,
-    0.1,
-)  # the medians of a and c in m + a m + c m²; their log sd is 1
+# The medians of a and c in the variance m + a m + c m². Their log sd is 1.
+OVERDISPERSION, ERROR_VARIANCE = 0.3, 0.1
 COMMON_SD, COMMON_CHECKS = 0.15, 4.0  # shared by all series, and worth so many origins
 # With few checks, as in a short history or after a pause, the delays themselves may be wrong. The
 # common error is at least this, over one more than their number.
