@@ -136,7 +136,7 @@ def recapture(
 
 def rerun(config: str | Path, **changes: Any) -> Result:
     """Repeat the run that wrote `config`, a `run.toml`, with any of its keywords changed."""
-    settings, notices = settings_of_any(changes, config)
+    settings, notices = settings_of_any(None, None, changes, config)
     result = run(settings)
     result.notices[:0] = notices
     emit(result.notices)
@@ -150,8 +150,7 @@ def check(data: Any = None, formula: str | None = None, **options: Any) -> "Insp
     """
     from groud.methods.inspection import inspect_inputs
 
-    named = {name: it for name, it in [("data", data), ("formula", formula)] if it is not None}
-    return inspect_inputs(settings_of_any(named | options)[0])
+    return inspect_inputs(settings_of_any(data, formula, options)[0])
 
 
 def run(settings: Settings) -> Result:

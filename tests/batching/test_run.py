@@ -155,9 +155,7 @@ def test_groups_of_an_older_calibrated_model_are_fitted_again(run, tmp_path):
     status, printed, errors = run(*command, tmp_path)
     assert status == 0 and "earlier run" not in printed
     # The state of 'tb' is the paper's method's, which is no older model.
-    assert (
-        "note [model-changed]: Another version of the calibrated model had fitted 'flu'." in errors
-    )
+    assert "note [model-changed]: Another version of the model had fitted 'flu'." in errors
     assert json.loads((tmp_path / "summary.json").read_text())["model_version"] == MODEL_VERSION
     _, printed, errors = run(*command, tmp_path)
     assert "2 of them in an earlier run" in printed and "model-changed" not in errors

@@ -27,6 +27,7 @@ FIT = ["counts.csv", "cases ~ x + kind", "--direction", "under", "--exposure", "
 FIT += ["--anchors", "audit.csv", "--totals-by", "side", "--per", 1000]
 PANEL = ["panel.csv", *FIT[1:6], "--rate", "0.5:0.7", "--totals-by", "side"]
 LATE = ["reports.csv", "--count", "count", "--max-delay", 3]
+BY_SIDE = ["--by", "side", "--workers", 1]
 COMMANDS = {
     "fit": ["fit", *FIT],
     "paper": ["fit", *FIT, "--method", "paper"],
@@ -39,6 +40,10 @@ COMMANDS = {
     "plan": ["plan", *FIT[:6], "--rate", "0.5:0.7", "--n", 16, "--cost", "cases"],
     "recapture": ["recapture", "lists.csv", "--lists", "one,two", "--count", "count"],
     "nowcast": ["nowcast", *LATE],
+    "batch of lists": ["batch", "sided.csv", "--lists", "one,two", "--count", "count", *BY_SIDE],
+    "batch of nowcasts": ["batch", *LATE, "--covariates", "sides.csv", *BY_SIDE],
+    "check of lists": ["check", "lists.csv", "--lists", "one,two", "--count", "count"],
+    "check of a nowcast": ["check", *LATE],
     "backtest": ["backtest", *LATE, "--dates", 2],
 }
 # What may move with the model, as "file:column" or as a path in summary.json.
@@ -46,7 +51,7 @@ ESTIMATES = r"estimate|lower|upper|bias|(relative_)?rate\w*|incidence\w*|start|e
 MODELLED = re.compile(
     "|".join(
         [
-            rf"(areas|totals\w*|change\w*|coefficients|pairs)\.csv:({ESTIMATES})",
+            rf"(areas|totals\w*|last_window|change\w*|coefficients|pairs)\.csv:({ESTIMATES})",
             rf"summary\.json\.(total|groups|coefficients|details\.last_window)\.({ESTIMATES})",
             r"summary\.json\.details\.(count_sds|rate_sds|share|prior_scale|uncertainty).*",
             r"summary\.json\.details\.(delay_errors|catchability).*",
@@ -75,6 +80,8 @@ def write_world(secret):
         [(id, *on) for id in AREAS for on in [(1, 1), (1, 0), (0, 1)]], columns=["id", "one", "two"]
     )
     lists["count"] = np.where(lists["id"] == SECRET, secret * (1 - lists["two"]), 40)
+    areas[["id", "side"]].to_csv("sides.csv", index=False)
+    lists.merge(areas[["id", "side"]]).to_csv("sided.csv", index=False)
     lists[lists["count"] > 0].to_csv("lists.csv", index=False)
 
     days = pd.date_range("2024-01-01", periods=40)
@@ -138,7 +145,7 @@ def test_a_withheld_count_is_in_no_published_figure(run, tmp_path, monkeypatch, 
     held_still = published(4, lambda _: lambda *arguments: fits.pop(0))[0]
 
     moved = {key for key in before | after if before.get(key) != after.get(key)}
-    assert moved or name == "check"
+    assert moved or name.startswith("check")
     leaks = {key for key in moved if not MODELLED.fullmatch(key)}
     key = "coefficients.csv:estimate"
     leaks |= set() if np.allclose(before.get(key, 0), after.get(key, 0), atol=0.2) else {key}

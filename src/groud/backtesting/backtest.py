@@ -129,9 +129,7 @@ def _replays(now: Nowcast, options: BacktestOptions) -> Replays:
     arrivals = replace(read_arrivals(now.settings, Log()), anchors=None)
     light = portable(now.settings)
     assert isinstance(light, NowcastSettings)
-    settings = replace(
-        light, reports="", rate=None, anchors=None, max_delay=longest, period=now.period
-    )
+    settings = replace(light, rate=None, anchors=None, max_delay=longest, period=now.period)
     return Replays(arrivals, settings, horizons)
 
 

@@ -1,13 +1,14 @@
 """Dealing a batch's anchors out to its groups."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from groud.arrays import Ints
-from groud.batching.splitting import split_rows
+from groud.batching.groups import split_rows
 from groud.errors import InputError, counted
 from groud.io.cells import is_blank, matches
 from groud.io.numbers import MISSING
@@ -15,7 +16,6 @@ from groud.io.table import Table
 from groud.model.evidence.ranges import Z_95
 from groud.prepare.anchor_values import VALUE_COLUMNS, read_claims
 from groud.prepare.anchors import Rows, anchor_members, key_columns
-from groud.prepare.inputs import Inputs
 from groud.prepare.log import Log
 from groud.prepare.problem import Anchor, Problem
 from groud.settings import Settings
@@ -26,15 +26,21 @@ _LEAST_WRONG = 0.4  # where errors run both ways, a rate near 1 may hide them
 
 
 def anchors_by_group(
-    whole: Inputs, by: str, members: dict[str, Ints], settings: Settings, log: Log
+    given: Table | None,
+    rows: Rows,
+    by: str,
+    members: dict[str, Ints],
+    settings: Settings,
+    log: Log,
+    undecisive: Sequence[str] = (),
 ) -> tuple[dict[str, Table], frozenset[int]]:
     """An anchor goes to the group that it names, or else to those whose rows it covers.
 
-    With the lines of those that cover several.
+    With the lines of those that cover several. `undecisive` columns do not narrow what one covers.
     """
-    if whole.anchors is None:
+    if given is None:
         return {}, frozenset()
-    anchors, column = _with_values(whole.anchors, log), whole.anchors.find(by)
+    anchors, column = _with_values(given, log), given.find(by)
     unnamed = np.ones(len(anchors), dtype=bool) if not column else is_blank(anchors.text(column))
     dealt: dict[str, list[int]] = defaultdict(list)
     if column:
@@ -43,7 +49,8 @@ def anchors_by_group(
         keyless = anchors.frame.drop(columns=column)
         anchors = replace(anchors, frame=keyless)
     loose = np.flatnonzero(unnamed)
-    covered = _groups_covered(anchors.take(loose), whole, members, settings)
+    keyed = anchors.frame.drop(columns=[it for name in undecisive if (it := anchors.find(name))])
+    covered = _groups_covered(replace(anchors, frame=keyed).take(loose), rows, members, settings)
     for at, names in zip(loose.tolist(), covered, strict=True):
         for name in names:
             dealt[name].append(at)
@@ -119,20 +126,17 @@ def _with_values(anchors: Table, log: Log) -> Table:
 
 
 def _groups_covered(
-    anchors: Table, whole: Inputs, members: dict[str, Ints], settings: Settings
+    anchors: Table, rows: Rows, members: dict[str, Ints], settings: Settings
 ) -> list[list[str]]:
     if not len(anchors):
         return []
-    table = whole.table
-    time = (whole.time_column, whole.periods) if whole.time_column and whole.periods else None
-    rows = Rows(table, whole.id_column, time, np.ones(len(table), dtype=bool), whole.strata)
     keys = key_columns(anchors, rows)
     given = np.array([~is_blank(anchors.text(key)) for key in keys], dtype=bool)
     given = given.reshape(len(keys), len(anchors)).T
     names = np.array(list(members), dtype=object)
     groups = np.repeat(np.arange(len(names)), [len(own) for own in members.values()])
     entries = (np.ones(len(groups)), (np.concatenate(list(members.values())), groups))
-    groups_of = sparse.csr_array(entries, shape=(len(table), len(names)))
+    groups_of = sparse.csr_array(entries, shape=(len(rows.table), len(names)))
     return [
         list(names[np.unique(groups_of[covered].indices)])
         for covered in anchor_members(anchors, keys, given, rows, settings.date_order, Log())

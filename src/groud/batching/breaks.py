@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from groud.arrays import Ints
-from groud.batching.splitting import split_rows
+from groud.batching.groups import split_rows
 from groud.io.cells import is_blank
 from groud.io.table import Table
 from groud.prepare.anchors import Rows

@@ -14,10 +14,11 @@ import pandas as pd
 from groud.batching.fitting import Shared
 from groud.batching.groups import Group
 from groud.io.table import Table
-from groud.saving.run_file import SOURCE_OPTIONS
+from groud.prepare.inputs import Inputs
+from groud.saving.run_file import source_options
 from groud.version import MODEL_VERSION, __version__
 
-_WITHOUT_EFFECT = {*SOURCE_OPTIONS, "formats", "figures", "label"}
+_WITHOUT_EFFECT = {"formats", "figures", "label"}
 
 
 def shared_fingerprint(shared: Shared) -> str:
@@ -26,7 +27,7 @@ def shared_fingerprint(shared: Shared) -> str:
         item.name: value
         for item in fields(shared.settings)
         if (value := getattr(shared.settings, item.name)) != item.default
-        and item.name not in _WITHOUT_EFFECT
+        and item.name not in {*_WITHOUT_EFFECT, *source_options(type(shared.settings))}
     }
     parts: list[Any] = [chosen]
     if shared.settings.suppress_below:  # another release may have withheld less
@@ -43,13 +44,14 @@ def shared_fingerprint(shared: Shared) -> str:
 
 
 def group_fingerprint(shared: str, group: Group) -> str:
-    inputs = group.inputs
+    inputs = group.dataset
     events, shapes = group.incidents or (None, None)
     tables = [inputs.table, inputs.anchors, events, *group.covariates]
-    tables += [inputs.breaks] if inputs.breaks else []
+    tables += [inputs.breaks] if isinstance(inputs, Inputs) and inputs.breaks else []
     parts: list[Any] = [shared, *(None if table is None else _table(table) for table in tables)]
-    if inputs.periods:
-        parts += [inputs.periods.labels, inputs.periods.of_row]
+    parts += inputs.parsed
+    if inputs.graph:  # its own part of the map
+        parts.append(inputs.graph.ids)
     if inputs.anchors and group.spanning:
         parts.append(np.isin(inputs.anchors.origin.lines, list(group.spanning)).tolist())
     if shapes:

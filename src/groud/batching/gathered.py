@@ -28,7 +28,7 @@ class Gathered:
 
     @property
     def areas(self) -> pd.DataFrame:
-        """One row per group, area and period, in input order."""
+        """One row per group, area and period. Those of a table of counts keep its order."""
         return self.tables["areas"]
 
     @property
@@ -72,9 +72,10 @@ def gather_tables(
     )
     gathered["warnings"] = [""] * len(own) + groups, pd.concat([own, theirs], ignore_index=True)
     tables = {name: with_groups(split.by, *both) for name, both in gathered.items()}
-    places = np.concatenate([split.rows[name][record["rows"]] for name, record in records.items()])
-    order = np.argsort(places, kind="stable")
-    tables["areas"] = tables["areas"].iloc[order].reset_index(drop=True)
+    if split.rows:
+        places = [split.rows[name][record["rows"]] for name, record in records.items()]
+        order = np.argsort(np.concatenate(places), kind="stable")
+        tables["areas"] = tables["areas"].iloc[order].reset_index(drop=True)
     return {name: for_r(table) for name, table in tables.items()}
 
 

@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from groud.prepare.standards import standard_table
-from groud.saving.run_file import SOURCE_OPTIONS, sources_of
+from groud.saving.run_file import source_options, sources_of
 from groud.settings import Settings
 
 
 def portable(settings: Settings) -> Settings:
     """Blank the sources, which may be whole tables or maps. Those that were given stay so."""
-    blank: dict[str, Any] = {name: "" for name in SOURCE_OPTIONS if sources_of(settings, name)}
+    given = (name for name in source_options(type(settings)) if sources_of(settings, name))
+    blank: dict[str, Any] = dict.fromkeys(given, "")
     if "standard" in blank:  # a worker may not see its file
         blank["standard"] = standard_table(settings.standard, settings)
     return replace(settings, **blank)

@@ -16,15 +16,21 @@ Record = dict[str, Any]
 
 
 def to_record(publication: Publication, rows: list[int]) -> Record:
-    """`rows` says where each row of the areas stood among the group's rows."""
+    """`rows` says where each row of the areas stood among the group's counts, if it has any."""
+    latest, span = {}, {}
+    if publication.own and publication.own.about_latest:  # each group chose its own periods
+        as_of, details = {"as_of": publication.model["as_of"]}, publication.details
+        span = as_of | {"from_period": publication.periods[0]}
+        window = as_of | {"window": details["window"]} | details["last_window"]
+        latest = {"last_window": pd.DataFrame([window])}
     total = pd.DataFrame([publication.total]).assign(
-        level_from=publication.level_from, converged=publication.converged
+        **span, level_from=publication.level_from, converged=publication.converged
     )
     notices = pd.DataFrame(
         [(notice.level, notice.code, notice.message) for notice in publication.notices],
         columns=["level", "code", "message"],
     )
-    tables = {**named_tables(publication), "totals": total, "warnings": notices}
+    tables = {**named_tables(publication), **latest, "totals": total, "warnings": notices}
     return {
         "version": __version__,
         "model_version": MODEL_VERSION,

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from groud.batching.batch import Batch
+from groud.batching.cases import split_cases
+from groud.batching.counts import split_counts
 from groud.batching.fingerprints import (
     differ_in_model_only,
     group_fingerprint,
@@ -13,13 +15,16 @@ from groud.batching.fingerprints import (
 )
 from groud.batching.fitting import Shared, fit_group
 from groud.batching.gathered import gather_tables
-from groud.batching.groups import Split, split_inputs
+from groud.batching.groups import Split
 from groud.batching.portable import portable
 from groud.batching.saving import check_batch_folder, save_batch
 from groud.errors import FitError, InputError, Notice, counted, emit, name_some, note
 from groud.io.table import fold
 from groud.jobs.run import Finished, Job, run_jobs
 from groud.jobs.state import State
+from groud.methods import method_of, settings_of_any
+from groud.methods.counts import CountsMethod
+from groud.prepare.log import Log
 from groud.progress import progress_bar
 from groud.results.screening import without_counts
 from groud.saving.folder import STATE
@@ -30,8 +35,8 @@ from groud.version import __version__
 
 
 def batch(
-    data: Any,
-    formula: str,
+    data: Any = None,
+    formula: str | None = None,
     *,
     by: str,
     out: str | Path | None = None,
@@ -51,10 +56,11 @@ def batch(
         workers: how many local processes; by default one per core. With 1, work stays in this
             process.
         scheduler: the address of a Dask scheduler, to use in place of local processes.
-        options: the keywords of `groud.fit`.
+        options: the keywords of `groud.fit`; or, with `method="nowcast"` or `"recapture"`,
+            of that function.
     """
     chosen = BatchOptions(by=by, workers=workers, scheduler=scheduler)
-    done = run_batch(Settings.of({"data": data, "formula": formula, **options}), chosen, out)
+    done = run_batch(settings_of_any(data, formula, options)[0], chosen, out)
     failed = [
         Notice("group-failed", f"The group {group!r} failed. {reason}")
         for group, reason in done.reasons.items()
@@ -76,7 +82,8 @@ def run_batch(settings: Settings, options: BatchOptions, out: str | Path | None)
 def _fit_groups(settings: Settings, options: BatchOptions, folder: Path | None) -> Batch:
     with progress_bar() as report:
         report("Reading", 0)
-        split = split_inputs(settings, options.by)
+        log, of_counts = Log(), isinstance(method_of(settings), CountsMethod)
+        split = (split_counts if of_counts else split_cases)(settings, options.by, log)
         shared = _shared(settings, split)
         jobs = _jobs(split, shared, stored=folder is not None)
         outdated = _of_other_model(jobs, State(folder / STATE)) if folder else []
@@ -93,7 +100,7 @@ def _fit_groups(settings: Settings, options: BatchOptions, folder: Path | None) 
     records = {job.key: job.value for job in finished if job.error is None}
     if not records:
         raise _all_failed(finished)
-    notices = [*dict.fromkeys(split.notices), *outdated, *_about_batch(settings, records)]
+    notices = [*dict.fromkeys(log.notices), *outdated, *_about_batch(settings, records)]
     if settings.suppress_below:
         notices = [said for it in notices if (said := without_counts(it))]
     return Batch(
@@ -137,7 +144,7 @@ def _of_other_model(jobs: list[Job], state: State) -> list[Notice]:
         if differ_in_model_only(state.fingerprint(job.key) or "", job.fingerprint)
     ]
     message = (
-        f"Another version of the calibrated model had fitted {name_some(names)}. They were fitted "
+        f"Another version of the model had fitted {name_some(names)}. They were fitted "
         "again, so that all groups come from one model, and their numbers differ from before."
     )
     return [note("model-changed", message)] if names else []
@@ -155,7 +162,7 @@ def _all_failed(finished: list[Finished]) -> Exception:
 
 
 def _about_batch(settings: Settings, records: dict[str, Any]) -> list[Notice]:
-    notices = []
+    notices, alone = [], f"groud {settings.command} on a group"
     if older := [repr(name) for name, it in records.items() if it["version"] != __version__]:
         message = (
             f"Another release of groud fitted {name_some(older)}, so the numbers may differ a "
@@ -163,9 +170,9 @@ def _about_batch(settings: Settings, records: dict[str, Any]) -> list[Notice]:
         )
         notices.append(Notice("version-changed", message))
     if settings.figures:
-        message = "A batch draws no figures. Run groud fit on a group for its report and figures."
+        message = f"A batch draws no figures. Run {alone} for its report and figures."
         notices.append(Notice("option-ignored", message))
     if settings.save_draws:
-        message = "A batch keeps no draws. Run groud fit on a group for its draws.parquet."
+        message = f"A batch keeps no draws. Run {alone} for its draws.parquet."
         notices.append(Notice("option-ignored", message))
     return notices

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from groud.io.writing import write_csv, write_text
 from groud.jobs.state import State
 from groud.publication import published_inputs
 from groud.saving.folder import STATE, SUMMARY, check_ahead, exposed_inputs, replace_run
-from groud.saving.run_file import SOURCE_OPTIONS, run_text, sources_of
+from groud.saving.run_file import run_text, source_options, sources_of
 from groud.saving.swap import staging
 from groud.saving.tables import beside_inputs
 from groud.settings import Settings
@@ -59,14 +59,16 @@ def save_batch(batch: Gathered, folder: Path) -> tuple[list[Path], list[Notice]]
 
 
 def _input_paths(settings: Settings) -> list[Path]:
-    given = (entry for name in SOURCE_OPTIONS for entry in sources_of(settings, name))
+    names = source_options(type(settings))
+    given = (entry for name in names for entry in sources_of(settings, name))
     return [split_sheet(it)[0].expanduser().resolve() for it in given if isinstance(it, str)]
 
 
 def _write_run(batch: Gathered, staged: Path, folder: Path) -> None:
     """Only a batch whose inputs are all files can be repeated from a `run.toml`."""
-    keywords = {item.name: getattr(batch.settings, item.name) for item in fields(batch.settings)}
-    for name, takes_several in SOURCE_OPTIONS.items():
+    kind = type(batch.settings)
+    keywords = {name: getattr(batch.settings, name) for name in kind.offered()}
+    for name, takes_several in source_options(kind).items():
         given = sources_of(batch.settings, name)
         if not given:
             continue
@@ -74,7 +76,7 @@ def _write_run(batch: Gathered, staged: Path, folder: Path) -> None:
             return
         paths = tuple(str(Path(entry).expanduser().absolute()) for entry in given)
         keywords[name] = paths if takes_several else next(iter(paths), None)
-    keys = run_text(keywords, batch.inputs, [], folder.resolve()).split("\n", 1)[1]
+    keys = run_text(keywords, batch.inputs, [], folder.resolve(), kind).split("\n", 1)[1]
     command = f"groud batch --config run.toml --by {shlex.quote(' '.join(batch.by.split()))}"
     write_text(f"# To repeat this run: {command} --out DIR\n{keys}", staged / "run.toml")
 

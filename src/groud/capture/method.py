@@ -1,8 +1,10 @@
 """Capture–recapture's entry in the list of methods."""
 
+import pandas as pd
+
 from groud.capture.adapter import estimate
 from groud.capture.loglinear import patterns
-from groud.capture.reading import Lists, Records, check_records, read_records
+from groud.capture.reading import Lists, Records, check_records, read_records, unlinked_rows
 from groud.capture.result import Recapture
 from groud.methods import descriptions
 from groud.methods.base import Lines, Method
@@ -15,6 +17,14 @@ from groud.settings.lists import RecaptureSettings
 class CaptureRecapture(Method[RecaptureSettings, Records, Lists]):
     def read(self, log: Log) -> Records:
         return read_records(self.settings, log)
+
+    def for_groups(self, dataset: Records) -> Records:
+        """No single group can tell that an entry of `unlinked` is misspelt."""
+        table = dataset.table
+        cells = table.text(dataset.id_column) if self.settings.id else pd.Series([""] * len(table))
+        area, ids = pd.factorize(cells)
+        unlinked_rows(table, dataset.unlinked, list(ids), area, all_rows=True)
+        return dataset
 
     def check(self, dataset: Records, log: Log) -> Lists:
         lists = check_records(dataset, self.settings, log)

@@ -1,8 +1,9 @@
 """From a table of people or patterns to a checked problem with one row per area."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,14 @@ class Records(Dataset):
     others: tuple[str, ...]  # the columns that no option names
     unlinked: tuple[str, ...]  # the entries of that option which name rows
     given: pd.DataFrame | None  # the table as it came, unless it is a file
+
+    @property
+    def columns_in_use(self) -> tuple[str | None, ...]:
+        return tuple(name for name in self.table.frame if name not in self.others)
+
+    @property
+    def parsed(self) -> list[Any]:
+        return [self.pattern, self.people]
 
     def take(self, rows: Ints | Bools) -> Self:
         own = super().take(rows)
@@ -117,7 +126,8 @@ def read_records(settings: RecaptureSettings, log: Log) -> Records:
 
 def check_records(records: Records, settings: RecaptureSettings, log: Log) -> Lists:
     table, graph, names, unlinked = records.table, records.graph, records.lists, records.unlinked
-    pattern, people, others = records.pattern, records.people, list(records.others)
+    pattern, people = records.pattern, records.people
+    others = [name for name in records.others if name != records.group_column]
     id_column = records.id_column if settings.id else None
     ids, kept = as_text(["all"] * len(table)), np.ones(len(table), dtype=bool)
     if id_column:
@@ -130,7 +140,7 @@ def check_records(records: Records, settings: RecaptureSettings, log: Log) -> Li
         )
     area = pd.Index(graph.ids).get_indexer(ids[kept])
     rows, pattern, people = table.take(kept), pattern[kept], people[kept]
-    apart = _unlinked_rows(rows, unlinked, graph.ids, area)
+    apart = unlinked_rows(rows, unlinked, graph.ids, area, all_rows=not records.group_column)
     counts, loose = (
         tabulate(area, len(graph.ids), pattern, it, len(names)) for it in (people, people * apart)
     )
@@ -200,10 +210,10 @@ def _leave_out_lists(
     return tuple(names[at] for at in left), pattern, rest
 
 
-def _unlinked_rows(
-    table: Table, entries: tuple[str, ...], ids: tuple[str, ...], area: Ints
+def unlinked_rows(
+    table: Table, entries: tuple[str, ...], ids: Sequence[str], area: Ints, *, all_rows: bool
 ) -> Bools:
-    """Each entry is an area, or COLUMN=VALUE."""
+    """Each entry is an area, or COLUMN=VALUE. Unless `all_rows`, it may be another group's."""
     rows = np.zeros(len(table), dtype=bool)
     for entry in entries:
         name, sign, value = entry.partition("=")
@@ -211,7 +221,7 @@ def _unlinked_rows(
             chosen = (table.text(column) == value.strip()).to_numpy()
         else:
             chosen = area == match_ids([entry], ids)[0]
-        if not chosen.any():
+        if all_rows and not chosen.any():
             raise InputError(
                 f"--unlinked names {entry!r}, which matches no row of {table.name}. Give a list, "
                 "an area, or a column and its value as in year=2023."

@@ -40,7 +40,7 @@ else:
 def settings_from(
     data: str | None, formula: str | None, flags: Any, others: Any, config: str | None
 ) -> Settings:
-    named = {name: it for name, it in [("data", data), ("formula", formula)] if it}
-    settings, notices = settings_of_any(named | given(flags) | given(others), config)
+    keywords = given(flags) | given(others)
+    settings, notices = settings_of_any(data or None, formula or None, keywords, config)
     show_notices(notices)
     return settings

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from groud.cli.flags import Config, Data, FitFlags, Formula, flags_for, given, settings_from, usual
+from groud.cli.any_method import Data, OtherFlags, settings_from
+from groud.cli.flags import Config, FitFlags, Formula, flags_for, given, usual
 from groud.cli.messages import say, show_notices
 from groud.settings.studies import BatchOptions
 
@@ -22,15 +23,18 @@ def command(
     config: Config = None,
     own: OwnFlags = None,
     flags: FitFlags = None,
+    others: OtherFlags = None,
 ) -> int:
     r"""Fit each group of a table on its own, in parallel.
 
     For example:
       groud batch cases.csv "cases ~ poverty" --by state --direction under \
           --id fips --map counties.zip --rate 0.5:0.7 --out states
+
+    With --method nowcast or --method recapture, it takes that command's arguments.
     """
     options = BatchOptions(**given(own))
-    settings = settings_from(data, formula, flags, config)
+    settings = settings_from(data, formula, flags, others, config)
 
     from groud.batching.run import run_batch
 

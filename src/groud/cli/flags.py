@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Group, Parameter
 
-from groud.cli.messages import show_notices
 from groud.errors import Notice
 from groud.settings import Settings
 from groud.settings.graphs import GraphOptions
@@ -147,11 +146,3 @@ def read_settings(
     from groud.saving.run_file import load_run_of
 
     return load_run_of(kind, config, keywords)
-
-
-def settings_from(
-    data: str | None, formula: str | None, flags: Any, config: str | None
-) -> Settings:
-    settings, notices = read_settings(Settings, flags, config, data=data, formula=formula)
-    show_notices(notices)
-    return settings

@@ -40,13 +40,14 @@ def method_of(settings: Settings) -> "Method[Any, Any, Any]":
 
 
 def settings_of_any(
-    keywords: Mapping[str, Any], config: str | Path | None = None
+    data: Any, formula: str | None, keywords: Mapping[str, Any], config: str | Path | None = None
 ) -> tuple[Settings, list[Notice]]:
     """The settings of whichever method is meant, and what there is to say about `config`.
 
     `data` is the method's table, under whatever name. The keywords override the `run.toml`.
     """
-    given = dict(keywords)
+    given = {name: it for name, it in [("data", data), ("formula", formula)] if it is not None}
+    given |= keywords
     kind = _named(given.get("method")) or (_of_run(config) if config else _best_fitting(given))
     if "method" not in kind.offered():
         given.pop("method", None)

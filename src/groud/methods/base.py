@@ -41,6 +41,10 @@ class Method(ABC, Generic[_Settings, _Dataset, _Checked]):
     def describe(self, dataset: _Dataset, checked: _Checked | None) -> Lines:
         """How the input was understood. `results/declared.py` lists the headings without counts."""
 
+    def for_groups(self, dataset: _Dataset) -> _Dataset:
+        """Settle, before a batch splits the rows, what its groups must have in common."""
+        return dataset
+
     def examine(self, dataset: _Dataset | None, log: Log) -> _Checked | None:
         """The method's checks, and those of the tables that its results are to have."""
         checked = None if dataset is None else log.attempt(self.check, dataset, log)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from groud.errors import Notice, counted
 from groud.methods import method_of
 from groud.prepare.log import Log
-from groud.results.declared import INSPECTED
+from groud.results.declared import ABOUT_ZEROS, INSPECTED
 from groud.results.screening import without_counts
 from groud.settings import Settings
 
@@ -65,5 +65,6 @@ def inspect_inputs(settings: Settings) -> Inspection:
             (heading, text if heading in INSPECTED else "withheld by --suppress-below")
             for heading, text in understood
         ]
-        notices = [said for it in notices if (said := without_counts(it))]
+        told = (without_counts(it) for it in notices if it.code not in ABOUT_ZEROS)
+        notices = list(filter(None, told))
     return Inspection(tuple(understood), tuple(log.errors), tuple(notices))

@@ -1,5 +1,7 @@
 """The nowcast's entry in the list of methods."""
 
+from dataclasses import replace
+
 from groud.calibrated.specification import check_size
 from groud.methods import descriptions
 from groud.methods.base import Lines, Method
@@ -7,6 +9,7 @@ from groud.nowcasting.adapter import fit_nowcast
 from groud.nowcasting.result import Nowcast
 from groud.prepare.delays.arrivals import Arrivals, iso, read_arrivals
 from groud.prepare.delays.panel import Cut, cut
+from groud.prepare.delays.validity import last_report
 from groud.prepare.log import Log
 from groud.progress import Reporter
 from groud.settings.delays import NowcastSettings
@@ -15,6 +18,12 @@ from groud.settings.delays import NowcastSettings
 class Nowcasting(Method[NowcastSettings, Arrivals, Cut]):
     def read(self, log: Log) -> Arrivals:
         return read_arrivals(self.settings, log)
+
+    def for_groups(self, dataset: Arrivals) -> Arrivals:
+        """A rare disease's last report is not the date of the extract."""
+        return (
+            dataset if self.settings.as_of else replace(dataset, last_report=last_report(dataset))
+        )
 
     def check(self, dataset: Arrivals, log: Log) -> Cut:
         known = cut(dataset, self.settings, log)

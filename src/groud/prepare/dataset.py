@@ -1,7 +1,7 @@
 """What a method has read, before its rows are checked."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from groud.arrays import Bools, Ints
 from groud.graph.maps import AreaMap
@@ -23,6 +23,16 @@ class Dataset:
     area_map: AreaMap | None = None
     files: tuple[InputFile, ...] = ()
     group_column: str | None = None  # where these rows are one group's of a batch
+
+    @property
+    def columns_in_use(self) -> tuple[str | None, ...]:
+        """Those that say where, when and how many, and so cannot split a batch."""
+        return (self.id_column,)
+
+    @property
+    def parsed(self) -> list[Any]:
+        """What other rows may have helped to settle, and so is in a batch's fingerprints."""
+        return []
 
     def take(self, rows: Ints | Bools) -> Self:
         return replace(self, table=self.table.take(rows))

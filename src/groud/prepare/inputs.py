@@ -53,6 +53,14 @@ class Inputs(Dataset):
     periods: Periods | None = None
     breaks: Table | None = None
 
+    @property
+    def columns_in_use(self) -> tuple[str | None, ...]:
+        return self.id_column, self.time_column, self.count_column
+
+    @property
+    def parsed(self) -> list[Any]:
+        return [self.periods.labels, self.periods.of_row] if self.periods else []
+
     def take(self, rows: Ints | Bools) -> Self:
         periods = self.periods.take(rows) if self.periods else None
         return replace(super().take(rows), periods=periods)

@@ -7,7 +7,7 @@ earlier nowcast. `panel.cut` does it, from the rows known by then.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -54,6 +54,15 @@ class Arrivals(Dataset):
     dates: Dates
     report_dates: Dates
     amounts: Floats  # increments, or running totals; NaN where blank
+    last_report: int = MISSING_DAY  # in the whole file, where these are one group's
+
+    @property
+    def columns_in_use(self) -> tuple[str | None, ...]:
+        return self.id_column, self.count_column, self.dates.column, self.report_dates.column
+
+    @property
+    def parsed(self) -> list[Any]:
+        return [self.dates.day, self.known_on, self.amounts, self.last_report]
 
     @property
     def known_on(self) -> Ints:

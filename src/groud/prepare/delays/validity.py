@@ -42,7 +42,15 @@ def known_rows(arrivals: Arrivals, settings: NowcastSettings, log: Log) -> tuple
         cases = "" if settings.cumulative else f" with {reported_cases(arrivals.amounts[bad])}"
         log.warn("rows-invalid", f"{left_out}{cases}. {why}", "Left out the invalid rows.")
         arrivals = arrivals.take(~bad)
-    return arrivals, int(arrivals.known_on.max()) if as_of is None else as_of
+    if as_of is None:
+        as_of = max(int(arrivals.known_on.max()), arrivals.last_report)
+    return arrivals, as_of
+
+
+def last_report(arrivals: Arrivals) -> int:
+    """The last day on which a row became known, stray dates aside."""
+    known = arrivals.known_on
+    return int(known[~_strays(known, known != MISSING_DAY)].max())
 
 
 def are_weekly(days: Ints) -> bool:
