@@ -5,23 +5,158 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from groud.api import run
-from groud.backtesting.dates import delay_to_replay, replay_dates
 from groud.backtesting.replay import BLENDED, GROUD, METHODS, UNCORRECTED, Replays, replay
-from groud.backtesting.verdicts import about_coverage, about_scores
 from groud.batching.portable import portable
 from groud.errors import InputError, Notice, counted, emit, name_some
 from groud.findings import Study
 from groud.jobs.run import Job, run_jobs
 from groud.nowcasting.result import Nowcast
-from groud.prepare.delays.arrivals import iso, read_arrivals
+from groud.prepare.delays.arrivals import iso, read_arrivals, read_as_of
+from groud.prepare.delays.timeline import Timeline
 from groud.prepare.log import Log
 from groud.progress import progress_bar
 from groud.results.result import Result
 from groud.settings.delays import NowcastSettings
 from groud.settings.studies import BacktestOptions
-from groud.validation.verdicts import joined, warnings_of
+from groud.validation.verdicts import Verdict, joined, warnings_of
+
+# --------------------------------------------------------------------------------------------------
+# The past dates to replay, as ordinals.
+
+# By period: the complete ones that a replay should have to learn from, and the widest gap between
+# replays, since recent ones say most about today's.
+_SETTLED = {"day": 14, "week": 8}
+_WIDEST_STEP = {"day": 15, "week": 4}
+
+
+def replay_dates(wanted: int | tuple[str, ...], replays: Replays, timeline: Timeline) -> list[int]:
+    """`wanted` is how many, or which. `timeline` is that of the present nowcast."""
+    latest = timeline.as_of - replays.wait
+    if isinstance(wanted, int):
+        return _evenly_spaced(wanted, latest, replays, timeline)
+    days = sorted({_day(it, replays) for it in wanted})
+    if late := [iso(day) for day in days if day > latest]:
+        raise InputError(
+            f"The final counts for {name_some(late)} are not in by {iso(timeline.as_of)}. With a "
+            f"--max-delay of {replays.settings.max_delay}, the last date that can be replayed is "
+            f"{iso(latest)}."
+        )
+    return days
+
+
+def delay_to_replay(chosen: int, timeline: Timeline) -> int:
+    """The longest delay that groud chose, or a shorter one if the history cannot test that."""
+    room = len(timeline) - _SETTLED[timeline.period]
+    return chosen if 2 * chosen <= room else max(room // 3, 1)
+
+
+def _day(spelled: str, replays: Replays) -> int:
+    try:
+        return read_as_of(replays.arrivals, replace(replays.settings, as_of=spelled))
+    except InputError:
+        raise InputError(
+            f"--dates cannot hold {spelled!r}: give dates such as 2024-03-31, weeks such as "
+            "2024-W13, or how many dates to replay."
+        ) from None
+
+
+def _evenly_spaced(count: int, latest: int, replays: Replays, timeline: Timeline) -> list[int]:
+    length = 1 if timeline.daily else 7
+    longest = replays.wait // length
+    needed = 2 * longest + _SETTLED[timeline.period]
+    if (room := len(timeline) - needed) < 0:
+        raise InputError(
+            f"The history is too short to backtest. It covers {timeline.length(len(timeline))}, "
+            f"and a --max-delay of {longest} needs {needed}: enough to learn the delays, and then "
+            "to see a nowcast's counts come in. Add earlier reports, or lower --max-delay."
+        )
+    step = int(np.clip(room // max(count - 1, 1), 1, _WIDEST_STEP[timeline.period]))
+    if timeline.daily and step % 7 == 0:  # every replay would fall on one weekday
+        step -= 1
+    days = latest - length * np.arange(0, room + 1, step)[:count]
+    if timeline.daily:  # nowcasts are made when there is news
+        releases = np.unique(replays.arrivals.known_on)
+        released = releases[np.searchsorted(releases, days, "right").clip(1) - 1]
+        days = np.where(np.abs(days - released) < 7, released, days)
+    return [int(day) for day in np.unique(days)]
+
+
+# --------------------------------------------------------------------------------------------------
+# What the replays say: is the nowcast better than its rivals, and do its intervals hold?
+#
+# One date's errors hang together, so chance is judged by how the dates differ.
+
+_FEWEST_DATES = 3
+_SURE = 0.95  # one-sided
+_WORTHWHILE = 0.03  # a smaller difference in score or coverage is not worth acting on
+
+
+def about_scores(lines: pd.DataFrame, subject: str) -> Verdict:
+    """`lines` has the sums of one scope by date, method and horizon."""
+    scores = lines.pivot_table("score", "as_of", "method", "sum")
+    own, rivals = scores[GROUD], scores.drop(columns=GROUD)
+    best = min(rivals, key=lambda name: (rivals[name].sum(), name != UNCORRECTED))
+    rival = "the reports as they stood" if best == UNCORRECTED else f"the {best}"
+    if not rivals[UNCORRECTED].any():
+        text = f"For {subject}, no report came late on these dates, so no nowcast was needed."
+        return Verdict("nothing-late", text)
+    ratio = own.sum() / max(rivals[best].sum(), 1e-9)
+    figure = f"its error is {ratio:.2f} times that of {rival}"
+    if best != UNCORRECTED:
+        raw = own.sum() / rivals[UNCORRECTED].sum()
+        figure += f", and {raw:.2f} times that of the reports as they stood"
+    dates, gap = counted(len(own), "date"), own - rivals[best]
+    if len(own) < _FEWEST_DATES:
+        return Verdict("too-few-dates", f"For {subject}, {dates} can prove nothing: {figure}.")
+    clear = abs(gap.mean()) > _margin(gap) and abs(ratio - 1) > _WORTHWHILE
+    if clear and ratio < 1:
+        text = f"For {subject}, the nowcast beats every simpler method: {figure}."
+        return Verdict("nowcast-better", text)
+    if clear:
+        text = f"For {subject}, prefer a simpler method. The nowcast does clearly worse: {figure}."
+        return Verdict("simpler-better", text, "backtest-lost")
+    if ratio < 1 - 3 * _WORTHWHILE:
+        text = f"For {subject}, the nowcast leads, but on {dates} that may be chance: {figure}."
+        return Verdict("inconclusive", text)
+    text = f"For {subject}, a simpler method does as well, as far as {dates} can tell: {figure}."
+    return Verdict("simpler-as-good", text)
+
+
+def about_coverage(lines: pd.DataFrame, subject: str, confidence: float) -> Verdict:
+    dates = lines[lines["method"] == GROUD].groupby("as_of")[["covered", "counts"]].sum()
+    share = dates["covered"].sum() / dates["counts"].sum()
+    found = f"{100 * confidence:g}% intervals for {subject} held {share:.0%} of the final counts"
+    if share >= confidence - _WORTHWHILE:
+        return Verdict("intervals-hold", f"The {found}.")
+    by_chance = special.ndtri(_SURE) * np.sqrt(
+        confidence * (1 - confidence) / dates["counts"].sum()
+    )
+    if len(dates) > 1:
+        by_chance = max(by_chance, _margin(dates["covered"] / dates["counts"]))
+    if share + by_chance >= confidence:
+        text = f"The {found}. That is too few, but may be chance: replay more dates."
+        return Verdict("intervals-doubtful", text)
+    text = f"The intervals are too narrow: {found}. Say so if you publish them."
+    return Verdict("intervals-too-narrow", text, "intervals-too-narrow")
+
+
+def _margin(by_date: pd.Series) -> float:
+    """How far their mean may lie from the true one, by Student's t.
+
+    Dates that are close together share their errors. So the sample size is the effective one, from
+    the first autocorrelation.
+    """
+    size, centred = len(by_date), (by_date - by_date.mean()).to_numpy()
+    alike = max(centred[1:] @ centred[:-1] / max(centred @ centred, 1e-300), 0)
+    effective = max(size * (1 - alike) / (1 + alike), 2)
+    return float(special.stdtrit(effective - 1, _SURE) * by_date.std() / np.sqrt(effective))
+
+
+# --------------------------------------------------------------------------------------------------
+# How well would the nowcast have done on past dates?
 
 _USUAL_HORIZONS = {"day": 7, "week": 4}
 # Of the nowcast. Below, processes take longer to start than the replays take; above, each needs
