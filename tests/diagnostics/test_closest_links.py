@@ -3,7 +3,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 import groud
-from groud.diagnostics.links import closest_links
+from groud.diagnostics.run import closest_links
 
 
 def _line(size):

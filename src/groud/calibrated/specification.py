@@ -8,7 +8,7 @@ from scipy import sparse
 
 from groud.arrays import SIDES, Bools, Floats, Ints
 from groud.calibrated.repeats import one_doubt_each
-from groud.diagnostics.series import name_periods
+from groud.diagnostics.periods import name_periods
 from groud.errors import InputError, counted
 from groud.inference.counts import CountsFit
 from groud.inference.excess_zeros import without_unrecorded

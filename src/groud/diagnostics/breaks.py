@@ -4,6 +4,10 @@ Each boundary between periods compares the few periods after it with the few bef
 be large, abrupt, and beyond both Poisson noise and the areas' ordinary changes.
 """
 
+import csv
+import io
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +17,7 @@ from scipy.sparse.csgraph import connected_components
 
 from groud.arrays import Bools, Floats, Ints, Sparse
 from groud.diagnostics.baseline import by_cell, middle
-from groud.diagnostics.break_words import describe_breaks
-from groud.diagnostics.check import Check
+from groud.diagnostics.check import Check, break_fields
 from groud.diagnostics.contrasts import (
     contrast,
     ordinary_change,
@@ -23,7 +26,63 @@ from groud.diagnostics.contrasts import (
     scores,
 )
 from groud.diagnostics.labels import Labeller, find_groupings
+from groud.errors import counted, name_some
+from groud.io.cells import as_text
 from groud.prepare.problem import Break, Problem
+
+# --------------------------------------------------------------------------------------------------
+# The sentence that names breaks, from their table, which withholding may have shortened.
+
+_NAMED = 5
+
+
+def describe_breaks(problem: Problem, table: pd.DataFrame) -> str:
+    """`table` is that of `breaks.csv`. A break without a factor is named without its size."""
+    fields, phrases = break_fields(table), []
+    ids, numbers = fields["id"], fields["number"]
+    for number in numbers.unique()[:_NAMED]:
+        lines = (numbers == number).to_numpy()
+        period, label, factor = fields[lines].iloc[0][["period", "label", "factor"]]
+        where = name_some(problem.area_names(problem.first_rows(ids[lines])), 3)
+        phrase = f"{f'{label} [{where}]' if label else where} from {period}"
+        if not math.isnan(factor):
+            size = np.format_float_positional(factor, 2, fractional=False, trim="-")
+            change = "rise" if factor > 1 else "fall"
+            phrase += f", where reports {change} to {size} times the level before"
+        phrases.append(phrase)
+    if numbers.nunique() > _NAMED:
+        phrases.append(f"and {counted(numbers.nunique() - _NAMED, 'smaller break')}")
+    header, *first = map(_quoted, _declaration(problem, table[numbers == numbers.iloc[0]]))
+    return (
+        f"Against the common trend, reporting appears to break in {'; '.join(phrases)}. In a file "
+        f"for --breaks headed {header}, {'the first' if len(phrases) > 1 else 'it'} would be the "
+        f"line{'s' * (len(first) > 1)} {name_some(first)}."
+    )
+
+
+def _declaration(problem: Problem, lines: pd.DataFrame) -> list[tuple[object, ...]]:
+    """The header and the lines that declare one break: by its group if a column has that."""
+    fields = break_fields(lines)
+    period, number, label = fields.iloc[0][["period", "number", "label"]]
+    for column in problem.table:
+        value = label.removeprefix(f"{column} ")
+        if value != label and (as_text(problem.table[column]) == value).any():
+            return [(column, problem.time_column), (value, period)]
+    width = 3 if len(lines) > 1 else 2
+    return [
+        tuple(lines.columns[:width]),
+        *((id, period, number)[:width] for id in fields["id"]),
+    ]
+
+
+def _quoted(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(cells)
+    return f"[{line.getvalue()}]"
+
+
+# --------------------------------------------------------------------------------------------------
+# Groups of neighbouring areas whose reports step up or down together, against the common trend.
 
 _WINDOW = 3  # periods on each side
 _FALSE_ALARMS = 0.01  # per panel

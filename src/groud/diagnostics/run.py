@@ -1,25 +1,50 @@
 """The checks that follow every fit."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from groud.arrays import Floats, Ints
+from groud.arrays import Floats, Ints, Sparse
 from groud.diagnostics.autocorrelation import graph_against_shuffled, residual_autocorrelation
 from groud.diagnostics.baseline import by_area, counted_rows, from_covariates
 from groud.diagnostics.breaks import reporting_breaks
 from groud.diagnostics.check import Check
 from groud.diagnostics.departures import departing_groups
-from groud.diagnostics.empty_periods import empty_periods
-from groud.diagnostics.late_reports import late_reports
-from groud.diagnostics.links import closest_links
 from groud.diagnostics.outliers import outlying_areas
+from groud.diagnostics.periods import empty_periods, late_reports, series_of
 from groud.diagnostics.predictive import predictive_checks
-from groud.diagnostics.series import series_of
 from groud.findings import CHECK_COLUMNS, Findings
 from groud.outcome import Outcome
 from groud.prepare.problem import Problem
+
+# --------------------------------------------------------------------------------------------------
+# The graph as the checks see it that ask only who is next to whom, and not how strongly.
+
+_MOST_MEAN_LINKS = 500
+_CLOSEST = 8
+
+
+def closest_links(adjacency: Sparse) -> Sparse:
+    """The graph, or each area's strongest links where nearly all areas are its neighbours."""
+    size = adjacency.shape[0]
+    if adjacency.nnz <= _MOST_MEAN_LINKS * size:
+        return adjacency
+    kept = np.concatenate(
+        [
+            start + np.argsort(-adjacency.data[start:end], kind="stable")[:_CLOSEST]
+            for start, end in pairwise(adjacency.indptr)
+        ]
+    )
+    rows = np.searchsorted(adjacency.indptr, kept, side="right") - 1
+    links = sparse.csr_array((adjacency.data[kept], (rows, adjacency.indices[kept])), (size, size))
+    return links.maximum(links.T)
+
+
+# --------------------------------------------------------------------------------------------------
+# The checks that follow every fit.
 
 GROUP_AND_PERIOD_CODES = ("outlying-groups", "empty-period", "incomplete-periods")
 _TABLES = {

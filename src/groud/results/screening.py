@@ -9,7 +9,7 @@ import pandas as pd
 
 from groud.arrays import Bools
 from groud.diagnostics.baseline import counted_rows, from_covariates
-from groud.diagnostics.break_words import describe_breaks
+from groud.diagnostics.breaks import describe_breaks
 from groud.diagnostics.check import Check, break_fields
 from groud.diagnostics.run import GROUP_AND_PERIOD_CODES, group_and_period_checks
 from groud.errors import Notice, counted, name_some, note
