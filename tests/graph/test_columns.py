@@ -123,6 +123,6 @@ def test_bad_columns(call, message):
 
 
 def test_too_many_to_compare(monkeypatch):
-    monkeypatch.setattr("groud.graph.similarity.MOST_COMPARED_AREAS", 100)
+    monkeypatch.setattr("groud.graph.columns.MOST_COMPARED_AREAS", 100)
     with pytest.raises(InputError, match="every pair of areas must be compared"):
         Graph.from_features(mixed(0, 160, 80), k=3)

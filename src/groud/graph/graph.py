@@ -12,9 +12,8 @@ import pandas as pd
 
 from groud.errors import emit
 from groud.graph.builders import graph_from_features, graph_from_points, graph_from_polygons
-from groud.graph.describe import as_html, as_text
 from groud.graph.files import read_graph
-from groud.graph.network import Network
+from groud.graph.network import Network, as_html, as_text
 from groud.graph.objects import graph_from_edges, graph_from_matrix
 from groud.io.writing import write_csv
 from groud.settings.graphs import GraphCommandOptions, GraphOptions

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,12 @@ import pandas as pd
 from scipy import sparse
 
 from groud.arrays import Floats, Ints, Sparse
-from groud.errors import InputError, Notice, name_some
+from groud.errors import InputError, Notice, counted, name_some
 from groud.graph.links import refuse_repeats
 from groud.reticulate import for_r
+
+# --------------------------------------------------------------------------------------------------
+# Areas and the links between them. `Graph` adds the ways to make, show and save one.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,3 +113,46 @@ class Network:
         order = np.lexsort((target, source))
         ends = {"source": labels[source[order]], "target": labels[target[order]]}
         return for_r(pd.DataFrame({**ends, "weight": weight[order]}))
+
+
+# --------------------------------------------------------------------------------------------------
+# A graph in a few lines, for the terminal and for notebooks.
+
+
+def as_text(graph: Network) -> str:
+    lines = [_title(graph), *(f"  {name:<12}{value}" for name, value in _facts(graph))]
+    return "\n".join(lines)
+
+
+def as_html(graph: Network) -> str:
+    facts = _facts(graph) + [(notice.level.title(), notice.message) for notice in graph.notices]
+    rows = "".join(
+        f'<tr><th style="text-align:left">{name}</th>'
+        f'<td style="text-align:left">{escape(value)}</td></tr>'
+        for name, value in facts
+    )
+    return f"<div><strong>{escape(_title(graph))}</strong><table>{rows}</table></div>"
+
+
+def _title(graph: Network) -> str:
+    areas, links = counted(len(graph.ids), "area"), counted(graph.adjacency.nnz // 2, "link")
+    return f"Graph of {areas} and {links}, from {graph.origin}"
+
+
+def _facts(graph: Network) -> list[tuple[str, str]]:
+    degrees, weights = graph.degrees, graph.adjacency.data
+    facts = [("Ids", name_some(graph.ids))]
+    if not len(weights):
+        return [*facts, ("Neighbours", "none")]
+    most = f"{degrees.max():,} ({graph.ids[degrees.argmax()]})"
+    least, greatest = weights.min(), weights.max()
+    sizes = np.sort(np.bincount(graph.components))[::-1]
+    parts = f"{len(sizes):,}, of {name_some(map('{:,}'.format, sizes))} areas"
+    islands = graph.islands
+    return [
+        *facts,
+        ("Neighbours", f"{degrees.mean():,.1f} on average, from {degrees.min():,} to {most}"),
+        ("Weights", f"all {least:.3g}" if least == greatest else f"{least:.3g} to {greatest:.3g}"),
+        ("Parts", parts if len(sizes) > 1 else "1, connected"),
+        ("Islands", f"{len(islands):,}: {name_some(islands, 10)}" if islands else "none"),
+    ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from groud.arrays import Floats
 from groud.errors import counted, name_some
-from groud.graph.describe import as_text
+from groud.graph.network import as_text
 from groud.io.table import Table
 from groud.methods.base import Lines
 from groud.model.evidence.collection import KINDS
