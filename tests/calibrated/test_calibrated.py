@@ -9,7 +9,7 @@ from scipy import stats
 
 import groud
 from groud.api import refit
-from groud.inference import chains, counts, propagation, rates, reml, sums
+from groud.inference import conditioning, counts, propagation, rates, reml, sums
 from groud.linalg import noise
 from groud.model import icar
 
@@ -239,7 +239,7 @@ def test_a_rate_met_on_a_sample_of_rows_is_met_on_all(monkeypatch, rate, directi
     [
         (reml, "_MOST_ROUNDS", 1),
         (propagation, "_TOLERANCE", 0),
-        (chains, "_LEAST_ACCEPTANCE", 1),
+        (conditioning, "_LEAST_ACCEPTANCE", 1),
         (rates, "_FEW_DRAWS", -1),
     ],
 )
@@ -247,7 +247,7 @@ def test_failure_of_any_step_to_converge_is_reported(monkeypatch, module, limit,
     world = groud.simulate(80, world="sparse", seed=2)
     options = {"anchors": world.anchors, "rate": world.rate}
     monkeypatch.setattr(rates, "_PASSES_BY_RESPONSE", 1)
-    monkeypatch.setattr(chains, "_ENOUGH", 100)
+    monkeypatch.setattr(conditioning, "_ENOUGH", 100)
     assert fit(world, **options).converged
     monkeypatch.setattr(module, limit, value)
     result = fit(world, **options)

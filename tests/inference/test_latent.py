@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import linalg, sparse, stats
 
-from groud.inference import scores
+from groud.inference import reml
 from groud.inference.latent import LatentModel, LatentPosterior
-from groud.inference.scores import fit_and_information, probe
+from groud.inference.reml import fit_and_information, probe
 from groud.model import icar
 from groud.model.counts import CountModel
 from groud.model.covariates import Covariates
@@ -179,7 +179,7 @@ def test_evidence_changes_as_the_dense_likelihood_does():
 
 
 def test_information_matches_the_dense_formula(case, monkeypatch):
-    monkeypatch.setattr(scores, "_INFORMATION_ERROR", 1e-6)
+    monkeypatch.setattr(reml, "_INFORMATION_ERROR", 1e-6)
     inverse = np.linalg.inv(case.prior(case.sds) + np.diag(1 / case.precision))
     means = np.array(case.kernels, float) @ (inverse @ case.observed) * case.sds[:, None] ** 2
     information = fit_and_information(case.posterior(case.sds))[1]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from groud.inference.lattice import allot, explore
 from groud.inference.poisson import impute, match_sites
+from groud.inference.quadrature import allot, explore
 from groud.model.families import binomial, poisson
 from groud.model.link import Link
 

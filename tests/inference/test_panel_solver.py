@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from groud.inference import latent, pooled, reml
+from groud.inference import latent, reml
 from groud.inference.counts import CountsFit
 from groud.inference.latent import LatentModel, LatentPosterior
 from groud.inference.pools import Pools
@@ -94,10 +94,10 @@ def test_a_huge_map_iterates_until_that_is_slow(steps_per_root, factorised, monk
     model = panel(6, 1, lambda place, time: 9 + 30 * place)
     monkeypatch.setattr(reml, "LATTICE_ROWS", 0)
     direct = CountsFit(model, 2000, 0, silent)
-    monkeypatch.setattr(pooled, "_ITERATED_AREAS", 0)
-    monkeypatch.setattr(pooled, "_STEPS_PER_ROOT", steps_per_root)
-    used, plain = [], pooled.Systems.start_factorising
-    monkeypatch.setattr(pooled.Systems, "start_factorising", lambda it: used.append(plain(it)))
+    monkeypatch.setattr(latent, "_ITERATED_AREAS", 0)
+    monkeypatch.setattr(latent, "_STEPS_PER_ROOT", steps_per_root)
+    used, plain = [], latent.Systems.start_factorising
+    monkeypatch.setattr(latent.Systems, "start_factorising", lambda it: used.append(plain(it)))
     iterated = CountsFit(model, 2000, 0, silent)
     assert (iterated.converged, len(used)) == (True, factorised)
     expected, found = (it.log_expected(slice(None)) for it in (direct, iterated))

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from groud.inference.excess_zeros import fit_grid
-from groud.inference.splitting import split
+from groud.inference.proxy import fit_grid, split
 from groud.model import priors
 from groud.model.evidence.base import Reports
 from groud.model.link import Link

@@ -8,8 +8,8 @@ from groud.arrays import SIDES, Bools, Floats
 from groud.calibrated.proxy import proxy_notices
 from groud.diagnostics.population import above_population
 from groud.errors import Notice, counted, name_some, note
-from groud.inference.conflicts import conflicting, outlying
 from groud.inference.posterior import Posterior
+from groud.inference.rates import conflicting, outlying
 from groud.prepare.problem import Anchor, Problem
 from groud.settings.model import DEFAULT_BOUNDS, DEFAULT_LAMBDAS
 

@@ -11,7 +11,7 @@ from groud.calibrated.repeats import one_doubt_each
 from groud.diagnostics.periods import name_periods
 from groud.errors import InputError, counted
 from groud.inference.counts import CountsFit
-from groud.inference.excess_zeros import without_unrecorded
+from groud.inference.proxy import without_unrecorded
 from groud.model import priors
 from groud.model.counts import TIME, CountModel
 from groud.model.covariates import Covariates

@@ -8,8 +8,8 @@ import numpy as np
 
 from groud.arrays import Floats, Ints, batches
 from groud.inference.latent import LatentModel, LatentPosterior
-from groud.inference.lattice import allot
 from groud.inference.poisson import impute
+from groud.inference.quadrature import allot
 from groud.inference.reml import Learned, learn, plausible_sds
 from groud.linalg.noise import Piece, column_pieces, empty_pool, with_streams
 from groud.linalg.threads import for_each, in_threads

@@ -7,19 +7,395 @@ local. Integrating e out area by area leaves the weights W̃. What remains for s
 β follows from a Schur complement. Gradients are those of the log density.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from groud.arrays import Floats, dense
-from groud.inference.local import Local
-from groud.inference.pooled import Pooled, Systems
+from groud.arrays import Floats, Ints, batches, dense
+from groud.linalg.centred import CentredSystem
+from groud.linalg.cg import MOST_STEPS, conjugate_gradients
 from groud.linalg.noise import normals
+from groud.linalg.threads import in_threads
+from groud.linalg.triangular import Factor
 from groud.model.counts import CountModel, Regression, Shared
+from groud.model.icar import Icar
 from groud.model.index import Index, in_each_area, inner
 from groud.model.terms import Field, as_matrix
+
+# --------------------------------------------------------------------------------------------------
+# The local fields of step 1, integrated out exactly, area by area.
+#
+# In an area the local part is e = u + noise. The noise is independent between cells, and only
+# lowers their weights. u is a constant plus one profile along each axis. Along the longest axis its
+# precision is tridiagonal, and the other axes add a narrow border, so the work grows as the cells.
+
+_LEAST_WEIGHT = 1e-8  # keeps the tridiagonal part of an area without counts invertible
+
+
+class Local:
+    """Arguments and results are grids, and keep their precision."""
+
+    def __init__(self, index: Index, weights: Floats, noise: float, spectrum: Floats) -> None:
+        """`weights` is areas × cells, `noise` a variance, and `spectrum` that of u."""
+        self.noise = noise
+        self.shrink = 1 / (1 + noise * weights[..., None])
+        self.weights = weights[..., None] * self.shrink
+        self._profiles = None
+        if spectrum.any():
+            self.weights += _LEAST_WEIGHT
+            self._profiles = _Profiles(index, self.weights[..., 0], spectrum)
+
+    def less_profiles(self, gradient: Floats) -> Floats:
+        """What is left of a gradient on the cells once u has followed it. Overwrites it."""
+        if self._profiles:
+            taken = self._profiles.follow(gradient)
+            taken *= self.weights.astype(gradient.dtype, copy=False)
+            gradient -= taken
+        return gradient
+
+    def net(self, values: Floats) -> Floats:
+        """W̃ times values: the weights that the other terms feel."""
+        return self.less_profiles(values * self.weights.astype(values.dtype, copy=False))
+
+    def profiles(self, gradient: Floats) -> Floats | float:
+        """u's response to a gradient on the cells."""
+        return self._profiles.follow(gradient) if self._profiles else 0.0
+
+    def uncertainty(self) -> tuple[Floats, Floats, float]:
+        """Given all other terms: e's variance, and the degrees of freedom of u and of the noise.
+
+        Those of u are a spectrum, which is right in its sum over each axis.
+        """
+        weights, shrink = self.weights[..., 0], self.shrink[..., 0]
+        none = np.zeros(weights.shape[1])
+        variance, freedom = self._profiles.uncertainty(weights) if self._profiles else (none, none)
+        of_noise = self.noise * float((weights * (1 - weights * variance)).sum())
+        return shrink * (self.noise + shrink * variance), freedom, of_noise
+
+
+class _Profiles:
+    """The posterior precision of u in each area, as a tridiagonal matrix T with a border.
+
+    T covers the levels of the longest axis. The border has the eigenvectors of the other axes, and
+    last a multiplier that gives the mean of the levels its own variance.
+    """
+
+    def __init__(self, index: Index, weights: Floats, spectrum: Floats) -> None:
+        axis = index.by_length[0]
+        levels = len(axis.variances)
+        weights, spectrum = weights.reshape(index.areas, levels, -1), spectrum.reshape(levels, -1)
+        self._spectrum, others = spectrum, 1 + np.flatnonzero(spectrum[0, 1:])
+        self._others = others
+        self._vectors = index.eigenvectors(others)[: spectrum.shape[1]]
+
+        precision = spectrum.shape[1] * axis.variances[1] / spectrum[1, 0]
+        diagonal, on_mean = weights.sum(axis=2).T.copy(), index.cells / spectrum[0, 0]
+        if axis.step_precisions is None:
+            steps, each = np.zeros(levels - 1), precision / axis.variances[1]
+            diagonal, on_mean = diagonal + each, on_mean - each * levels
+        else:
+            steps = precision * axis.step_precisions
+        from_before = _carried(diagonal, steps)
+        from_after = _carried(diagonal[::-1], steps[::-1])[::-1]
+        self._variance = 1 / (diagonal + from_before + from_after).T
+        pivots = (diagonal + from_before).T + np.append(steps, 0)
+        below = (-np.append(steps, 0) / pivots).ravel()[:-1]
+        places = np.arange(pivots.size + 1, dtype=np.int32)
+        entries = (below, places[1:-1], np.minimum(places, len(below)))
+        self._factor = Factor(sparse.csc_array(entries, shape=(pivots.size,) * 2), pivots.ravel())
+
+        mean = np.full((index.areas, levels, 1), 1 / levels)
+        border = np.concatenate([weights @ self._vectors, mean], axis=2)
+        self._absorbed = self._solve(border.copy()).copy()
+        corner = np.diag(np.append(1 / spectrum[0, others], -1 / (on_mean or 1e-30)))
+        schur = corner - border.swapaxes(1, 2) @ self._absorbed
+        schur[:, :-1, :-1] += (self._vectors.T * weights.sum(axis=1)[:, None]) @ self._vectors
+        self._covariance = np.linalg.inv(schur) if len(others) else 1 / schur
+
+    def follow(self, gradient: Floats) -> Floats:
+        areas, levels, width = self._absorbed.shape
+        absorbed, covariance, vectors = (
+            it.astype(gradient.dtype, copy=False)
+            for it in (self._absorbed, self._covariance, self._vectors)
+        )
+        cells = gradient.reshape(areas, levels, -1, gradient.shape[2])
+        by_level = cells.sum(axis=2) if width > 1 else gradient.copy()
+        on_border = -(absorbed.swapaxes(1, 2) @ by_level)
+        if width == 1:
+            moved = absorbed * (covariance * on_border)
+            return np.asarray(np.subtract(self._solve(by_level), moved, out=moved))
+        on_border[:, :-1] += vectors.T @ cells.sum(axis=1)
+        border = covariance @ on_border
+        along = self._solve(by_level) - absorbed @ border
+        return np.asarray(along[:, :, None] + (vectors @ border[:, :-1])[:, None]).reshape(
+            gradient.shape
+        )
+
+    def uncertainty(self, weights: Floats) -> tuple[Floats, Floats]:
+        absorbed, covariance, spectrum = self._absorbed, self._covariance, self._spectrum
+        crossed = absorbed @ covariance
+        along = self._variance + (crossed * absorbed).sum(axis=2)
+        across = ((self._vectors @ covariance[:, :-1, :-1]) * self._vectors).sum(axis=2)
+        variance = along[..., None] + across[:, None] - 2 * crossed[..., :-1] @ self._vectors.T
+        variance = variance.reshape(weights.shape)
+
+        of_border, means = np.einsum("ijj->ij", covariance), absorbed.mean(axis=1)
+        of_mean = means[:, -1] + (crossed.mean(axis=1) * means).sum(axis=1)
+        freedom = np.zeros(spectrum.shape)
+        freedom[0, 0] = (1 - of_mean * spectrum.size / spectrum[0, 0]).sum()
+        freedom[0, self._others] = (1 - of_border[:, :-1] / spectrum[0, self._others]).sum(axis=0)
+        freedom[1, 0] = (weights * variance).sum() - freedom.sum()
+        return variance, freedom.ravel()
+
+    def _solve(self, by_level: Floats) -> Floats:
+        """T⁻¹ times areas × levels × columns, which it overwrites."""
+        flat = by_level.reshape(-1, by_level.shape[2])
+        return self._factor.solve_reversed(flat)[::-1].reshape(by_level.shape)
+
+
+def _carried(weights: Floats, steps: Floats) -> Floats:
+    """The precision that each level gets from those before it. No differences, so no rounding."""
+    carried = np.zeros_like(weights)
+    for level, step in enumerate(steps):
+        known = carried[level] + weights[level]
+        carried[level + 1] = known * step / (known + step)
+    return carried
+
+
+# --------------------------------------------------------------------------------------------------
+# The terms of step 1 that tie the areas together: the smooth fields s, and what all share, g.
+#
+# Both are scaled to a prior variance of 1 along each of their *shapes* over the cells, and a
+# solution stacks s, area by area, on g. Conjugate gradients find it, with the local fields
+# integrated out.
+#
+# The preconditioner takes the weights for an area's factor times a cell's. The shapes of s are
+# turned to be orthogonal under the cells' factors, so each then has a sparse system of its own.
+# Shapes whose systems are alike form a *band* and share one factorisation. With one cell all this
+# is exact.
+
+_BAND_RATIO = 2.0
+_SINGLE_PRECISION_REACH = 1e5  # of a weight times a prior variance
+_NEGLIGIBLE = (
+    0.05  # a sum of weights over the areas; the prior alone then rules even broad patterns
+)
+_ITERATED_AREAS = 300_000
+_STEPS_PER_ROOT = 0.07  # a map's factorisation costs as much as this many steps, times √areas
+
+
+class Systems:
+    """Sparse systems on one graph, kept so that each finds its ordering once.
+
+    A huge map is factorised only once a solve without that has needed `step_limit` steps.
+    """
+
+    def __init__(self, icar: Icar, cells: int) -> None:
+        self.icar, self._kept = icar, list[CentredSystem]()
+        iterated = icar.direct and cells == 1 and icar.size >= _ITERATED_AREAS
+        self.step_limit = int(_STEPS_PER_ROOT * icar.size**0.5) if iterated else 0
+
+    @property
+    def direct(self) -> bool:
+        return self.icar.direct and not self.step_limit
+
+    def start_factorising(self) -> None:
+        self.step_limit, self._kept = 0, []
+
+    def shifted(self, shifts: list[Floats]) -> list[CentredSystem]:
+        icar = self.icar
+        for _ in shifts[len(self._kept) :]:
+            self._kept.append(CentredSystem(icar.precision, icar.group, self.direct))
+        for system, shift in zip(self._kept, shifts, strict=False):
+            system.set(1.0, shift)
+        return self._kept[: len(shifts)]
+
+
+class Pooled:
+    def __init__(
+        self, systems: Systems, local: Local, smooth: Floats, shared: Floats, profiles: Floats
+    ) -> None:
+        """The last three are cells × shapes: roots of the prior covariances of s, g and u."""
+        self._icar, self._local, self.shared = systems.icar, local, shared
+        self._source = systems
+        weights = local.weights[..., 0]
+        self.exact = systems.direct and weights.shape[1] == 1
+        self.solved, self._root_condition = True, 1.0
+        reach = weights.max() * (np.hstack([smooth, profiles]) ** 2).sum(axis=0).max()
+        single = self.exact or reach < _SINGLE_PRECISION_REACH
+        self.dtype: Any = np.float32 if single else np.float64  # of draws and rough solves
+        by_area = weights.mean(axis=1)[:, None]
+        by_cell = (weights.sum(axis=0) / by_area.sum())[:, None]
+
+        lengths, rotation = np.linalg.eigh(smooth.T @ (by_cell * smooth))
+        lengths = np.maximum(lengths, 1e-12 * lengths[-1])
+        smooth = smooth @ rotation
+        weighted = by_cell * smooth
+        blur = ((profiles.T @ weighted) ** 2).sum(axis=0) / lengths
+        shifts = lengths * by_area / (1 + blur * by_area)
+        order, self._bands = _bands(shifts, by_area[:, 0])
+        self._rotation, self.smooth, shifts = (it[:, order] for it in (rotation, smooth, shifts))
+        self._shifts = shifts
+        least = 0 if self.exact else _NEGLIGIBLE / len(shifts)
+        means = [shifts[:, band].mean(axis=1) + least for band in self._bands]
+        self.systems = systems.shifted(means)
+        self._ends = len(shifts) * len(lengths)
+        self._shared_covariance = np.zeros((0, 0))
+        if not shared.size:
+            return
+
+        # s takes up part of a move of g, since it sums to zero and the weights differ.
+        self._taken = np.empty_like(shifts)
+        left = shifts.sum(axis=0)
+        for band, system, shift in zip(self._bands, self.systems, means, strict=True):
+            self._taken[:, band] = taken = system.solve(shift[:, None]) * system.direct
+            left[band] *= max(1 - float(shift @ taken[:, 0]) / shift.sum(), 1e-6)
+        crossed = weighted[:, order].T @ shared
+        self._along = crossed / lengths[order, None]
+        precision = self._along.T @ (left[:, None] * self._along) + np.eye(shared.shape[1])
+        if shared.shape[1] >= len(lengths):  # g has shapes that s has not
+            gram = shared.T @ (by_cell * shared)
+            blur = ((profiles.T @ (by_cell * shared)) ** 2).sum(axis=0) / np.diag(gram)
+            scale = np.sqrt((by_area / (1 + blur * by_area)).sum(axis=0))
+            precision += scale[:, None] * (gram - crossed.T @ self._along) * scale
+        self._shared_covariance = np.linalg.inv(precision)
+
+    def split(self, stacked: Floats) -> tuple[Floats, Floats]:
+        """Views of s, as areas × shapes × columns, and of g."""
+        smooth = stacked[: self._ends].reshape(self._icar.size, -1, stacked.shape[1])
+        return smooth, stacked[self._ends :]
+
+    def on_cells(self, stacked: Floats) -> Floats:
+        """s + g, as a grid."""
+        smooth, shared = self.split(stacked)
+        grid = in_each_area(self.smooth, smooth)
+        if len(shared):
+            grid += self.shared.astype(grid.dtype, copy=False) @ shared
+        return grid
+
+    def gathered(self, gradient: Floats) -> Floats:
+        """The transpose of `on_cells`."""
+        smooth = in_each_area(self.smooth.T, gradient).reshape(self._ends, -1)
+        if not self.shared.size:
+            return smooth
+        return np.vstack(
+            [smooth, self.shared.T.astype(gradient.dtype, copy=False) @ gradient.sum(axis=0)]
+        )
+
+    def prior_noise(self, rng: np.random.Generator, count: int) -> Floats:
+        """Columns whose covariance is the prior's precision."""
+        smooth = self._icar.precision_noise(rng, self.smooth.shape[1] * count)
+        shared = rng.standard_normal((self.shared.shape[1], count), np.float32)
+        return np.vstack([smooth.reshape(-1, count), shared])
+
+    def unresolved(self) -> Floats:
+        """For each given shape of s and of g, roughly how much of its prior variance is left."""
+        prior = self._icar.precision.diagonal()[:, None]
+        smooth = self._rotation**2 @ (prior / (prior + self._shifts)).mean(axis=0)
+        return np.append(smooth, np.diag(self._shared_covariance))
+
+    def per_shape(self, left: Floats, right: Floats) -> Floats:
+        """The products of two sets of columns, summed within each shape."""
+        smooth, shared = zip(self.split(left), self.split(right), strict=True)
+        return np.append(
+            np.einsum("ijk,ijk->ij", *smooth).sum(axis=0, dtype=float),
+            np.einsum("jk,jk->j", *shared),
+        )
+
+    def turned(self, stacked: Floats, back: bool = False) -> Floats:
+        """From the shapes that were given to those in use, or back."""
+        if self.exact:
+            return stacked
+        smooth, shared = self.split(stacked)
+        smooth = in_each_area(self._rotation if back else self._rotation.T, smooth)
+        return np.vstack([smooth.reshape(self._ends, -1), shared])
+
+    def prior_times(self, stacked: Floats) -> Floats:
+        smooth = self._icar.precision_times(stacked[: self._ends].reshape(self._icar.size, -1))
+        return np.vstack([smooth.reshape(self._ends, -1), stacked[self._ends :]])
+
+    def times(self, stacked: Floats) -> Floats:
+        """The posterior precision times some columns."""
+        product = self.gathered(self._local.net(self.on_cells(stacked)))
+        product += self.prior_times(stacked)
+        return product
+
+    def solve_closely(self, rhs: Floats, tolerance: float) -> Floats:
+        """Also learns from its number of steps how far a residual can understate the error."""
+        step_limit = self._source.step_limit
+        values = 1 if step_limit else max(1_000_000, 8 * len(rhs))  # a factor is shared by columns
+        parts = (rhs[:, part] for part in batches(rhs.shape[1], len(rhs), values))
+        solve = partial(self._solve, tolerance=tolerance, most_steps=step_limit or MOST_STEPS)
+        found, steps = zip(*in_threads(solve, parts), strict=True)
+        if step_limit and not self.solved:
+            self._source.start_factorising()
+            self.systems = self._source.shifted([self._shifts[:, 0]])
+            self.exact = self.solved = True
+            return self.solve_closely(rhs, tolerance)
+        self._root_condition = max(2 * max(steps) / np.log(2 / tolerance), 1.0)
+        return np.hstack(found)
+
+    def solve(self, rhs: Floats, error: float) -> Floats:
+        """To a relative error, in the norm of the posterior precision."""
+        rhs = rhs.astype(self.dtype, copy=False)
+        return self._solve(rhs, error / float(self._root_condition))[0]
+
+    def _solve(
+        self, rhs: Floats, tolerance: float, most_steps: int = MOST_STEPS
+    ) -> tuple[Floats, int]:
+        if self.exact:
+            return self.systems[0].solve(rhs), 0
+        steps = 0
+
+        def times(direction: Floats) -> Floats:
+            nonlocal steps
+            steps += 1
+            return self.times(direction)
+
+        solution, solved = conjugate_gradients(
+            times, self._roughly_solve, rhs, tolerance, most_steps
+        )
+        if not solved:
+            self.solved = False
+        return solution, steps
+
+    def _roughly_solve(self, rhs: Floats) -> Floats:
+        solution = np.empty_like(rhs)
+        (on_smooth, on_shared), (smooth, shared) = self.split(rhs), self.split(solution)
+        if len(shared):
+            taken, along, covariance = (
+                it.astype(rhs.dtype, copy=False)
+                for it in (self._taken, self._along, self._shared_covariance)
+            )
+            shared[:] = covariance @ (
+                on_shared - along.T @ np.einsum("ij,ijk->jk", taken, on_smooth)
+            )
+            moved = along @ shared
+        for band, system in zip(self._bands, self.systems, strict=True):
+            part = on_smooth[:, band]
+            found = system.solve(part.reshape(len(part), -1))
+            if len(shared):
+                found -= taken[:, band.start, None] * moved[band].ravel()
+            smooth[:, band] = found.reshape(part.shape)
+        return solution
+
+
+def _bands(shifts: Floats, by_area: Floats) -> tuple[Ints, list[slice]]:
+    """An order of the shapes, and its runs whose weights are alike in small and in large areas."""
+    if shifts.shape[1] == 1:
+        return np.zeros(1, int), [slice(0, 1)]
+    ranked = np.argsort(by_area)
+    ends = ranked[np.searchsorted(np.cumsum(by_area[ranked]), np.array([0.1, 0.8]) * by_area.sum())]
+    sizes = np.log(shifts[ends] + _NEGLIGIBLE / len(shifts)) // np.log(_BAND_RATIO)
+    band = np.unique(sizes.T, axis=0, return_inverse=True)[1].ravel()
+    bounds = np.cumsum([0, *np.bincount(band)])
+    return np.argsort(band, kind="stable"), [slice(*pair) for pair in pairwise(bounds)]
+
+
+# --------------------------------------------------------------------------------------------------
+# The posterior of step 1 for given standard deviations, with Gaussian sites for the likelihood.
 
 _MEAN_ERROR = 5e-4  # in standard deviations of the best known row
 _DRAW_ERROR = 2e-2  # relative

@@ -5,19 +5,20 @@ Its slopes on the reports' own pattern update the shares. Its other parts are re
 proxy's own variation, and a share of each joins the rate's terms.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
-from scipy.special import expit, logit
+from scipy.special import expit, gammaln, logit, logsumexp
 
 from groud.arrays import Floats, Ints
 from groud.inference.counts import CountsFit
+from groud.inference.mixture import normalised
 from groud.inference.pools import Pools
 from groud.inference.sites import choose_sites
-from groud.inference.splitting import split
 from groud.inference.sums import first_linearisation
 from groud.model import families, priors
+from groud.model.counts import TIME
 from groud.model.covariates import Covariates
 from groud.model.effects import Effect
 from groud.model.evidence.collection import Collection
@@ -26,6 +27,66 @@ from groud.model.proxy import Informed, Proxy, Response
 from groud.model.rates import RateModel
 from groud.model.terms import Copy, Fitted, Independent, Term, at_rows
 from groud.progress import silent
+
+# --------------------------------------------------------------------------------------------------
+# Split each part of a proxy's pattern into reporting and the proxy's own variation.
+#
+# Only the sum of the two variances shows, so what is unknown is the angle between them. The parts
+# share one scale of own variation, and the smooth part has a field of its own besides.
+
+_ANGLES = np.pi / 2 * np.sin((np.arange(80) + 0.5) * np.pi / 160) ** 2  # closer at both ends
+_SCORES = np.linspace(-3, 3, 13)
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Arrays have one entry for each part."""
+
+    weight: Floats  # the fraction of its variance that is reporting
+    weight_variance: Floats
+    own: Floats  # the variance of the proxy's own
+    own_scale: float
+    left: float  # the fraction of the mean sd of the unseen reporting that stays unseen
+
+
+def split(drawn: dict[str, Floats], medians: Floats, drawn_under: float) -> Splits:
+    """From draws of each part's sd, made under a PC prior with the mean `drawn_under`.
+
+    `medians` are of the sd of the reporting in each part.
+    """
+    scales = np.append(priors.PROXY_OWN_SCALE.quantile(_SCORES), priors.PROXY_CLEAN_SCALE)
+    prior = np.append((1 - priors.PROXY_CLEAN) * normalised(-(_SCORES**2) / 2), priors.PROXY_CLEAN)
+    # The axes: scales, parts, draws and angles.
+    total = np.array([*drawn.values()])[..., None] + 1e-4
+    scale = np.outer(scales, [priors.PROXY_OWN[name] for name in drawn])
+    field = [priors.PROXY_OWN_FIELD * (name == "smooth") for name in drawn]
+    scale = np.hypot(scale, field)[..., None, None]
+    seen = np.log(total * np.cos(_ANGLES) / medians[:, None, None])
+    log_density = np.log(np.gradient(_ANGLES) / np.cos(_ANGLES) / scale) - (
+        (seen / priors.PROXY_SEEN_SPREAD) ** 2 / 2 + total * np.sin(_ANGLES) / scale
+    )
+    evidence = logsumexp(log_density + total / drawn_under, axis=(2, 3)).sum(axis=1)
+    states = normalised(evidence + np.log(prior))
+
+    # A draw counts by its variance, as it would in a regression of the reporting on the part.
+    variance = (total[..., 0] ** 2).mean(axis=1)
+    chance = np.einsum("s,spda,pd->pa", states, normalised(log_density), total[..., 0] ** 2)
+    chance /= chance.sum(axis=1, keepdims=True)
+    fraction = np.cos(_ANGLES) ** 2
+    weight = chance @ fraction
+    left = chance @ np.sqrt(fraction * (1 - fraction)) * np.sqrt(variance)
+    means = medians * np.exp(priors.PROXY_SEEN_SPREAD**2 / 2)
+    return Splits(
+        weight=weight,
+        weight_variance=chance @ fraction**2 - weight**2,
+        own=(1 - weight) * variance,
+        own_scale=float(states @ scales),
+        left=float(np.linalg.norm(left) / np.linalg.norm(means)),
+    )
+
+
+# --------------------------------------------------------------------------------------------------
+# What a proxy's pattern tells of the rates.
 
 _SLOPES = "slopes"
 _SOME_ROWS, _SOME_DRAWS = 2000, 64
@@ -336,3 +397,79 @@ def _some(values: Floats) -> Floats:
 def _log_density(departure: Floats, covariance: Floats) -> float:
     distance = departure @ np.linalg.solve(covariance, departure)
     return -float(distance + np.linalg.slogdet(covariance)[1]) / 2
+
+
+# --------------------------------------------------------------------------------------------------
+# Zeros of a proxy that mean "not recorded": a zero-inflated negative binomial, on a grid.
+#
+# Taken as counts, they would lower the proxy's total, and so the corrected one.
+
+_SHARES = np.append(0, np.geomspace(0.005, 0.8, 24))  # of the units that record nothing
+_SIZES = np.geomspace(0.5, 400, 10)  # of the negative binomial
+_MOST_UNITS, _PASSES, _DRAWS = 3000, 6, 400
+
+
+def without_unrecorded(proxy: Proxy, counts: CountsFit) -> Proxy:
+    """An area may record nothing, or a period, or an area in one period."""
+    index, rng = counts.model.index, counts.stream("excess zeros")
+    period = next((axis.level for axis in index.axes if axis.name == TIME), None)
+    units = [index.area]
+    if period is not None:
+        units += [period, index.area * (period.max() + 1) + period]
+    stratum = np.zeros_like(index.area)
+    for axis in (axis for axis in index.axes if axis.name != TIME):
+        stratum = stratum * len(axis.variances) + axis.level
+    for unit in units:
+        proxy = _blanked(proxy, unit, stratum, counts.reports.expected, rng)
+    return proxy
+
+
+def _blanked(
+    proxy: Proxy, unit: Ints, stratum: Ints, reports: Floats, rng: np.random.Generator
+) -> Proxy:
+    rows = np.flatnonzero(proxy.seen)
+    unit = np.unique(unit[rows], return_inverse=True)[1]
+    events, stratum = proxy.rough[rows], stratum[rows]
+    per_report = (
+        np.bincount(stratum, events)[stratum] / np.bincount(stratum, reports[rows])[stratum]
+    )
+    events = np.bincount(unit, events).astype(float)
+    due = np.bincount(unit, per_report * reports[rows]) + 1e-12
+    if not len(zeros := np.flatnonzero(events == 0)):
+        return proxy
+
+    some = rng.permutation(len(events))[:_MOST_UNITS]
+    weights, share, size, ratio = fit_grid(events[some], due[some])
+    drawn = rng.choice(len(weights), _DRAWS, p=weights)
+    points, point_of = np.unique(drawn, return_inverse=True)
+    chances = _unrecorded(share[points], size[points], ratio[points] * due[zeros])
+    blank = zeros[np.bincount(point_of) @ chances / _DRAWS > 0.5]
+    # Which zeros they are may be unclear, but their part of the events due bears on the level.
+    lost, variance = chances @ due[zeros], (chances * (1 - chances)) @ due[zeros] ** 2
+    lost = lost[point_of] + np.sqrt(variance)[point_of] * rng.standard_normal(_DRAWS)
+    recorded = (due.sum() - np.clip(lost, 0, due[zeros].sum())) / np.delete(due, blank).sum()
+    unknown = np.isin(np.arange(len(proxy.low)), rows[np.isin(unit, blank)])
+    low, high = (np.where(unknown, np.nan, it) for it in (proxy.low, proxy.high))
+    return replace(proxy, low=low, high=high, recorded=proxy.recorded * recorded)
+
+
+def fit_grid(events: Floats, due: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each point's weight; and as columns its share, its size and its best events per event due."""
+    share, size = (it.reshape(-1, 1) for it in np.meshgrid(_SHARES, _SIZES))
+    ratio, zero = 1 / (1 - share), events == 0
+    for _ in range(_PASSES):
+        counted = (1 - zero * _unrecorded(share, size, ratio * due)) / (size + ratio * due)
+        ratio = np.maximum(counted @ events / (counted @ due), 1e-12)[:, None]
+    mean = ratio * due
+    log_counted = np.log1p(-share) - (size + events) * np.log1p(mean / size)
+    log_counted += events * np.log(mean / size) + gammaln(size + events) - gammaln(size)
+    each = np.where(zero, np.logaddexp(log_counted, np.log(share + 1e-300)), log_counted)
+    some = normalised(np.log(_SHARES[1:]) - _SHARES[1:] / priors.PROXY_UNRECORDED.mean)
+    prior = np.append(1 - priors.PROXY_HAS_UNRECORDED, priors.PROXY_HAS_UNRECORDED * some)
+    return normalised(each.sum(axis=1) + np.tile(np.log(prior), len(_SIZES))), share, size, ratio
+
+
+def _unrecorded(share: Floats, size: Floats, mean: Floats) -> Floats:
+    """The chance that a zero is no count."""
+    counted = (1 - share) * np.exp(-size * np.log1p(mean / size))
+    return np.asarray(share / (share + counted + 1e-300))

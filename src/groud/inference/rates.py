@@ -6,13 +6,18 @@ import numpy as np
 from scipy import sparse
 
 from groud.arrays import Bools, Floats, Ints, Sparse, batches
-from groud.inference.chains import States, laplace_states, prior_states, sample_states
-from groud.inference.conditioning import Conditioned, response
-from groud.inference.disagreement import disagreement
+from groud.inference.conditioning import (
+    Conditioned,
+    States,
+    laplace_states,
+    prior_states,
+    response,
+    sample_states,
+)
 from groud.inference.marginal import BLUNDER, Linearisation, Marginal
 from groud.inference.pools import Pools
 from groud.inference.predictor import Predictor
-from groud.inference.propagation import Mode, find_mode
+from groud.inference.propagation import Mode, disagreement, find_mode
 from groud.inference.sites import Gaussians, Sites, choose_sites
 from groud.inference.sums import (
     Block,
@@ -22,6 +27,7 @@ from groud.inference.sums import (
     enforce_sums,
     first_linearisation,
     linearise,
+    mean_weights,
     sample_rows,
     shift_by,
     uniform_shift,
@@ -32,6 +38,9 @@ from groud.linalg.threads import in_threads
 from groud.model.evidence.collection import Collection
 from groud.model.link import MOST_LOG_RATE
 from groud.model.rates import RateModel
+
+# --------------------------------------------------------------------------------------------------
+# Step 2, what only evidence can tell: joint draws of every row's linear predictor.
 
 BLOCK_VALUES = 250_000
 CACHE_VALUES = 10_000_000
@@ -276,3 +285,40 @@ class RatesFit:
                 linear = pilot.linearised(sites)
         assert marginal is not None
         return marginal, mode
+
+
+# --------------------------------------------------------------------------------------------------
+# Anchors that do not fit with the others.
+
+_CONFLICT_SCORE, _OUTLYING_SCORE = 3.5, 4.5
+_CONFLICT_FRACTION = 0.01
+
+
+def conflicting(fit: RatesFit, estimate: Floats, rate: Floats) -> Bools:
+    """Anchors that the fitted rows do not meet, or that others on the same rows rule out."""
+    evidence = fit.sites.evidence
+    members, weight = evidence.stated.members, mean_weights(fit.sites) + 1e-30
+    by_rate = np.log((members @ weight) / (members @ (weight / rate))) - evidence.centre
+    by_count = np.log((members @ estimate + 0.5) / (evidence.stated.value + 0.5))
+    off = np.abs(np.where(evidence.on_counts, by_count, by_rate))
+    unmet = off > _CONFLICT_SCORE * evidence.own_sd + _CONFLICT_FRACTION
+    # One odd area among many is variation, and its row follows it unless another anchor objects.
+    ruled_out = (np.diff(members.indptr) > 1) & (_surprise(fit) > _CONFLICT_SCORE)
+    doubted = (unmet | ruled_out | fit.disagreeing) & evidence.overlapping
+    return np.asarray(doubted & ~evidence.is_prior & ~evidence.wrong_side)
+
+
+def outlying(fit: RatesFit) -> Bools:
+    far = _surprise(fit) > _OUTLYING_SCORE
+    far[fit.sites.anchors] |= fit.blunders[fit.sites.site_of]
+    return np.asarray(far & ~fit.sites.evidence.wrong_side)
+
+
+def _surprise(fit: RatesFit) -> Floats:
+    """How far each anchor's site lies from what all others predict, in standard deviations."""
+    mode, sites, scores = fit.mode, fit.sites, np.zeros(len(fit.sites.evidence))
+    assert mode is not None
+    distance = np.abs(mode.sites.mean - mode.cavities.mean)
+    by_site = distance / np.sqrt(mode.sites.variance + mode.cavities.variance)
+    scores[sites.anchors] = by_site[sites.site_of]
+    return np.where(sites.evidence.is_prior, 0, scores)
