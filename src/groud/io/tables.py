@@ -16,8 +16,7 @@ import numpy as np
 import pandas as pd
 
 from groud.errors import InputError, name_some, note
-from groud.io.cells import as_text
-from groud.io.eurostat import packed_header, unpack_eurostat
+from groud.io.cells import as_text, substitute
 from groud.io.grid import Grid, split_text
 from groud.io.layout import distinct_columns, find_table
 from groud.io.limits import MOST_FILE_BYTES, check_file, check_shape, check_unpacked
@@ -28,6 +27,47 @@ from groud.io.table import Origin, Table
 from groud.io.text import decode
 from groud.io.workbooks import read_sheet
 from groud.reticulate import from_r
+
+# --------------------------------------------------------------------------------------------------
+# Eurostat's TSV, which packs all keys into the first column and puts flags after the values.
+
+_KEYS = re.compile(r"([\w,]+)\\time(?:_period)?", re.IGNORECASE)
+_FLAGGED = r"^(:|-?[\d.]+(?:[eE][-+]?\d+)?) *([a-zA-Z@ ]*)$"
+
+
+def packed_header(text: str) -> list[str]:
+    """The first column's name if the text is Eurostat's, whose commas could pass for separators."""
+    found = _KEYS.match(text[:1000])
+    return [found[0]] if found else []
+
+
+def unpack_eurostat(table: Table) -> Table:
+    """Any other table comes back as it is."""
+    packed, *periods = table.frame.columns
+    if not (header := _KEYS.fullmatch(packed)):
+        return table
+    keys = header[1].split(",")
+    codes = table.text(packed).str.split(",", n=len(keys) - 1, expand=True)
+    if codes.shape[1] != len(keys):
+        return table
+    columns = {key: codes[at].fillna("") for at, key in enumerate(keys)}
+    flags: set[str] = set()
+    for period in periods:
+        cells = table.text(period)
+        flags.update(substitute(cells, f"{_FLAGGED}|^.*$", r"\2").unique())
+        columns[period] = substitute(cells, _FLAGGED, r"\1").replace(":", "NA")
+    message = (
+        f"Read {table.name} as Eurostat's, with the keys {', '.join(keys)} and ':' as unknown."
+    )
+    if flags := flags - {""}:
+        message += f" The flags after its values were passed over: {name_some(sorted(flags), 12)}."
+    aliases = {packed: "geo" if "geo" in keys else keys[-1]}
+    unpacked = replace(table, frame=pd.DataFrame(columns), aliases=aliases)
+    return unpacked.noting(note("format-assumed", message))
+
+
+# --------------------------------------------------------------------------------------------------
+# Reading a table from any of the formats that users have.
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
