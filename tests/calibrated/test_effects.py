@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import groud
-from groud.model.effects import spline
+from groud.model.covariates import spline
 
 WORLD = groud.simulate(300, world="noisy", bias=0, seed=5)
 OFFICES = np.random.default_rng(0).integers(15, size=300)

@@ -11,8 +11,7 @@ from groud.inference.latent import LatentModel, LatentPosterior
 from groud.inference.reml import fit_and_information, probe
 from groud.model import icar
 from groud.model.counts import CountModel
-from groud.model.covariates import Covariates
-from groud.model.effects import Effect
+from groud.model.covariates import Covariates, Effect
 from groud.model.icar import Icar
 from groud.model.index import Index, exchangeable, random_walk
 from groud.model.terms import as_matrix

@@ -14,8 +14,7 @@ from groud.inference.counts import CountsFit
 from groud.inference.proxy import without_unrecorded
 from groud.model import priors
 from groud.model.counts import TIME, CountModel
-from groud.model.covariates import Covariates
-from groud.model.effects import Effect, spline
+from groud.model.covariates import Covariates, Effect, spline
 from groud.model.evidence.base import Statements
 from groud.model.evidence.collection import OTHER_COLUMNS
 from groud.model.evidence.ranges import Z_95

@@ -19,8 +19,7 @@ from groud.inference.sites import choose_sites
 from groud.inference.sums import first_linearisation
 from groud.model import families, priors
 from groud.model.counts import TIME
-from groud.model.covariates import Covariates
-from groud.model.effects import Effect
+from groud.model.covariates import Covariates, Effect
 from groud.model.evidence.collection import Collection
 from groud.model.link import Link
 from groud.model.proxy import Informed, Proxy, Response
