@@ -15,7 +15,7 @@ from groud.arrays import Bools, Floats, Ints
 from groud.inference.mixture import normalised
 from groud.inference.quadrature import moments, weights_at
 from groud.model.evidence.collection import Collection
-from groud.model.evidence.nesting import exact_inside, remainder
+from groud.model.evidence.count import exact_inside, remainder
 from groud.model.link import Link
 
 EXACT_VARIANCE = 1e-10

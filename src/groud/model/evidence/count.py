@@ -8,13 +8,52 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import logsumexp
 
-from groud.arrays import Floats, Ints
+from groud.arrays import Bools, Floats, Ints, Sparse
 from groud.model import families
 from groud.model.evidence.base import Evidence
-from groud.model.evidence.nesting import exact_inside, remainder
 from groud.model.evidence.ranges import Ranges
+
+# --------------------------------------------------------------------------------------------------
+# Anchors that lie inside others.
+
+
+def exact_inside(members: Sparse, exact: Bools) -> Sparse:
+    """Anchors × anchors: for each, exact ones inside it that share no row with each other.
+
+    Of two exact anchors on the same rows, the first is inside the second.
+    """
+    sizes, places = np.diff(members.indptr), np.flatnonzero(exact)
+    overlap = (members @ members[places].T).tocoo()
+    outer, inner = overlap.row, places[overlap.col]
+    wider = (sizes[outer] > sizes[inner]) | (outer > inner) | ~exact[outer]
+    kept = (overlap.data == sizes[inner]) & wider
+    entries = (np.ones(kept.sum()), (outer[kept], inner[kept]))
+    inside = sparse.csr_array(entries, shape=(len(sizes), len(sizes)))
+    covered = (inside @ members).tocsr()
+    for anchor in np.flatnonzero(inside @ sizes > np.diff(covered.indptr)):
+        taken = np.zeros(members.shape[1], bool)
+        own = np.arange(inside.indptr[anchor], inside.indptr[anchor + 1])
+        for entry in own[np.argsort(-sizes[inside.indices[own]], kind="stable")]:
+            part = inside.indices[entry]
+            rows = members.indices[members.indptr[part] : members.indptr[part + 1]]
+            inside.data[entry] = not taken[rows].any()
+            taken[rows] |= bool(inside.data[entry])
+    inside.eliminate_zeros()
+    return inside
+
+
+def remainder(members: Sparse, inside: Sparse) -> Sparse:
+    left = (members - inside @ members).tocsr()
+    left.eliminate_zeros()
+    left.sort_indices()
+    return left
+
+
+# --------------------------------------------------------------------------------------------------
+# A true count: an audit of one area, or the total of a region.
 
 HALF = 0.5  # added to a count before its logarithm, so that a range may hold 0
 _SUPPORT = np.arange(-7, 8)  # the counts that a range is summed over, in strides
