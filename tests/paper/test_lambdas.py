@@ -4,7 +4,7 @@ from scipy.linalg import null_space
 from scipy.sparse import csgraph
 
 import groud
-from groud.paper import spectrum
+from groud.paper import lambdas
 from groud.paper.lambdas import _reml_terms
 from tests.paper.cases import graph
 
@@ -41,14 +41,14 @@ def test_real_variation_stays_in_the_estimate():
 def test_quadrature_chooses_as_the_exact_spectrum_does(kind, monkeypatch):
     case = from_the_model(600, noise=0.2, kind=kind)
     exact = kappa(case)
-    monkeypatch.setattr(spectrum, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(lambdas, "EXACT_UP_TO", 0)
     assert 0.7 < kappa(case) / exact < 1.4
 
 
 def test_quadrature_survives_a_graph_with_few_distinct_eigenvalues(monkeypatch):
     case = from_the_model(300, noise=0.2, kind="star")
     case["W"] = case["W"].astype(bool)
-    monkeypatch.setattr(spectrum, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(lambdas, "EXACT_UP_TO", 0)
     assert groud.solve(**case).converged
 
 
@@ -56,7 +56,7 @@ def test_the_likelihood_matches_a_dense_formula():
     rng = np.random.default_rng(0)
     W, X, z = graph("pieces", 21, rng), rng.normal(size=(21, 2)), rng.normal(size=21)
     component = csgraph.connected_components(W)[1]
-    seen = spectrum.spectrum(W, component, spectrum.centre(np.c_[X, z], component))
+    seen = lambdas.spectrum(W, component, lambdas.centre(np.c_[X, z], component))
     kappas = np.array([0.01, 1, 30])
     determinants, misfits = _reml_terms(seen, kappas)
     L = csgraph.laplacian(W.toarray())

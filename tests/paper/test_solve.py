@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import groud
-from groud.paper import api, layout, steps
+from groud.paper import api, inputs, newton
 from groud.paper.gradient import safe_step
 from groud.paper.model import Model
 from groud.paper.objective import Objective
@@ -41,7 +41,7 @@ def test_the_objective_agrees_with_cvxpy(seed):
 
 @pytest.mark.parametrize("seed", range(35))
 def test_the_sparse_path_agrees_with_cvxpy(seed):
-    case = awkward(seed, nodes=layout.DENSE_UP_TO + 40)
+    case = awkward(seed, nodes=inputs.DENSE_UP_TO + 40)
     assert_optimal(groud.solve(**case), case)
 
 
@@ -49,8 +49,8 @@ def test_the_sparse_path_agrees_with_cvxpy(seed):
 def test_reordering_and_single_precision_change_nothing(seed, monkeypatch):
     case = awkward(seed, nodes=300) | {"lambdas": (0.5, 0.9)}
     plain = groud.solve(**case)
-    monkeypatch.setattr(layout, "_REORDER_FROM", 0)
-    monkeypatch.setattr(steps, "_SINGLE_PRECISION_FROM", 0)
+    monkeypatch.setattr(inputs, "_REORDER_FROM", 0)
+    monkeypatch.setattr(newton, "_SINGLE_PRECISION_FROM", 0)
     tuned = groud.solve(**case)
     assert tuned.converged
     np.testing.assert_allclose(tuned.u, plain.u, atol=1e-5)
@@ -221,6 +221,6 @@ def test_the_example_in_the_docstring():
 
 def test_a_graph_too_dense_to_factorise_is_solved_by_iterating(monkeypatch):
     case = ordinary(600) | {"W": graph("chain", 600, np.random.default_rng(0)), "lambdas": (1e4, 1)}
-    monkeypatch.setattr(steps, "factorises_cheaply", lambda weights: False)
-    monkeypatch.setattr(steps, "qdldl", None)
+    monkeypatch.setattr(newton, "factorises_cheaply", lambda weights: False)
+    monkeypatch.setattr(newton, "qdldl", None)
     assert_optimal(groud.solve(**case), case)

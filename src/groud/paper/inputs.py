@@ -1,14 +1,61 @@
-"""Checks on the arrays that `solve` and `theory` take."""
+"""The arrays that `solve` and `theory` take, checked and put in the form that the solvers want."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse import csgraph
 
-from groud.arrays import Bools, Direction, Floats, Sparse
+from groud.arrays import Bools, Direction, Floats, Ints, Sparse
 from groud.errors import InputError, counted, name_some
-from groud.paper.layout import DENSE_UP_TO
+
+# --------------------------------------------------------------------------------------------------
+# The graph as the solvers want it: its components, and an order that suits the cache.
+
+DENSE_UP_TO = 200  # nodes; below this, LAPACK beats the overhead of iterating
+_REORDER_FROM = 1000
+_BLOCK = 4096  # nodes whose values fit in the nearest cache together
+
+
+@dataclass(frozen=True)
+class Layout:
+    weights: Sparse  # in the new order
+    order: Ints | slice  # the input's position of each node
+    component: Ints  # in the new order
+    components: int
+
+
+def lay_out(weights: Sparse) -> Layout:
+    """`weights` is symmetric CSR without stored zeros, so searches need not transpose it."""
+    nodes = weights.shape[0]
+    links = weights.indptr[1:] - weights.indptr[:-1]
+    root = int(links.argmax())
+    order = csgraph.breadth_first_order(weights, root, return_predecessors=False)
+    if len(order) == nodes:
+        components, component = 1, np.zeros(nodes, dtype=np.int32)
+    else:
+        components, component = csgraph.connected_components(weights, connection="strong")
+        if nodes >= _REORDER_FROM:
+            order = csgraph.reverse_cuthill_mckee(weights, symmetric_mode=True)
+    if nodes < _REORDER_FROM:
+        kept = weights.toarray() if nodes <= DENSE_UP_TO else weights
+        return Layout(kept, slice(None), component, components)
+    # Neighbours are now near each other in memory. Runs of equally long rows halve the time of a
+    # product again, because the processor can predict where each row ends.
+    rank = np.arange(nodes) // _BLOCK * 64 + np.minimum(links.take(order), 63)
+    order = order.take(np.argsort(rank.astype(np.min_scalar_type(rank.max())), kind="stable"))
+    place = np.empty(nodes, dtype=weights.indices.dtype)
+    place[order] = np.arange(nodes)
+    rows = weights[order]
+    moved = sparse.csr_array((rows.data, place.take(rows.indices), rows.indptr), shape=rows.shape)
+    return Layout(moved, order, component[order], components)
+
+
+# --------------------------------------------------------------------------------------------------
+# Checks on the arrays that `solve` and `theory` take.
 
 _LAMBDA_RANGE = (1e-12, 1e12)
 
@@ -142,3 +189,40 @@ def _cells(entries: Sparse, bad: Bools) -> str:
     shown = zip(entries.row[bad][:3], entries.col[bad][:3], strict=True)
     rest = f" and {bad.sum() - 3:,} more" if bad.sum() > 3 else ""
     return ", ".join(f"[{row}, {column}]" for row, column in shown) + rest
+
+
+# --------------------------------------------------------------------------------------------------
+# An orthonormal basis of the covariates, whatever their units and however collinear.
+
+_WELL_CONDITIONED = 1e-4  # least over greatest eigenvalue of the scaled XᵀX
+_RANK_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Basis:
+    vectors: Floats  # Qᵀ: rank × nodes, so that each vector is contiguous
+    to_beta: Floats  # covariates × rank: X @ to_beta = Q
+
+
+def small_eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    """`numpy.linalg.eigh` without its overhead, which is a tenth of a solve on a small map."""
+    values, vectors, _ = lapack.dsyev(matrix) if matrix.size else (np.empty(0), matrix, 0)
+    return values, vectors
+
+
+def orthonormal_basis(X: Floats) -> Basis:
+    """Collinear columns share their coefficient, as in a pseudo-inverse of the scaled columns."""
+    if not X.shape[1]:
+        return Basis(np.empty((0, len(X))), np.empty((0, 0)))
+    gram = X.T @ X
+    norms = np.sqrt(gram.diagonal())
+    norms[norms == 0] = 1
+    values, rotation = small_eigh(gram / norms / norms[:, None])
+    if values[0] > _WELL_CONDITIONED * values[-1]:
+        # Ten times quicker than an SVD, and here as accurate.
+        to_beta = rotation / np.sqrt(values) / norms[:, None]
+        return Basis(to_beta.T @ X.T, to_beta)
+    left, singular, right = np.linalg.svd(X / norms, full_matrices=False)
+    kept = singular > _RANK_TOLERANCE * singular[0]
+    to_beta = right[kept].T / singular[kept] / norms[:, None]
+    return Basis(np.ascontiguousarray(left.T[kept]), to_beta)

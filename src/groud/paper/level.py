@@ -11,8 +11,7 @@ from scipy import sparse
 
 from groud.arrays import Bools, Floats, Ints
 from groud.errors import FitError
-from groud.paper.basis import small_eigh
-from groud.paper.layout import Layout
+from groud.paper.inputs import Layout, small_eigh
 from groud.paper.objective import Objective, Run
 
 _SAME_SPAN = 1e-7  # the sine of an angle that counts as none

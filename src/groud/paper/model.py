@@ -11,9 +11,8 @@ import numpy as np
 
 from groud.arrays import Direction, Floats, Sparse
 from groud.paper import gradient, newton
-from groud.paper.basis import orthonormal_basis
+from groud.paper.inputs import lay_out, orthonormal_basis
 from groud.paper.lambdas import choose_lambdas
-from groud.paper.layout import lay_out
 from groud.paper.level import find_freedom, least_correction
 from groud.paper.objective import Objective, Run
 

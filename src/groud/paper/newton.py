@@ -1,10 +1,186 @@
 """Projected Newton: guess which bounds bind, solve for the rest, and repeat."""
 
-import numpy as np
+from dataclasses import dataclass
+from functools import cached_property
 
-from groud.arrays import Bools, Floats
+import numpy as np
+import qdldl
+from scipy import sparse
+from scipy.linalg import blas, lapack
+
+from groud.arrays import Bools, Floats, Sparse
+from groud.linalg.centred import factorises_cheaply
 from groud.paper.objective import Objective, Point, Run
-from groud.paper.steps import Stepper, System
+
+# --------------------------------------------------------------------------------------------------
+# The Newton step, by conjugate gradients or by factorisation.
+#
+# On the nodes that are free to move, with D diagonal and k the coupling of w to s:
+#
+#     [ D − λ1·W   −kQ ] [ Δw ]     [ slope_w ]
+#     [ −Qᵀk        H  ] [ Δb ] = − [ slope_b ]
+
+_HELD = 1e30  # a diagonal entry that pins its node and leaves the sparsity pattern alone
+_SINGLE_PRECISION_FROM = 10_000  # nodes
+_SINGLE_PRECISION_CONDITION = 300.0
+_SINGLE_PRECISION_REDUCTION = 1e-4
+
+
+@dataclass(frozen=True)
+class System:
+    diagonal: Floats  # D
+    free: Bools
+    coupling: Floats  # k
+    regression: Floats  # H
+    slope_w: Floats
+    slope_b: Floats
+
+
+class Stepper:
+    """Iterates while that is quick. From the first time that it is not, factorises if it can."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._exact = isinstance(objective.weights, np.ndarray)
+        # About the iterations that one factorisation of a planar graph costs.
+        self._most_steps = 100 + int(np.sqrt(len(objective.degree)))
+
+    def step(self, system: System, reduction: float) -> tuple[Floats, Floats]:
+        """(Δw, Δb), zero at held nodes, cutting the residual by at least about `reduction`."""
+        if not self._exact:
+            step_w, step_b, finished = self._iterate(system, reduction)
+            # Where a factor would fill memory, an unfinished step is still a way downhill.
+            if finished or not self._can_factorise:
+                return step_w, step_b
+            self._exact = True
+        return self._factorise(system)
+
+    @cached_property
+    def _can_factorise(self) -> bool:
+        return factorises_cheaply(self._objective.weights)
+
+    @cached_property
+    def _single_weights(self) -> Sparse:
+        """λ1·W in single precision, sharing W's indices."""
+        weights = self._objective.weights
+        data = np.multiply(weights.data, self._objective.lambda1, dtype=np.float32)
+        return sparse.csr_array((data, weights.indices, weights.indptr), shape=weights.shape)
+
+    def _iterate(self, system: System, reduction: float) -> tuple[Floats, Floats, bool]:
+        """Eliminate Δb, and precondition with all of the rest but −λ1·W (by Woodbury)."""
+        objective, basis = self._objective, self._objective.basis
+        inverse = system.free / system.diagonal
+        spread = basis * (system.coupling * inverse)
+        core = system.regression - objective.c * (spread @ basis.T)
+        first = np.linalg.solve(system.regression, system.slope_b)
+        residual = (-first) @ basis
+        residual *= system.coupling
+        residual -= system.slope_w
+        weights, scale = objective.weights, objective.lambda1
+        if self._single_precision_serves(system, core):
+            # The gradient stays in double precision, so the next step mends this one's rounding.
+            weights, scale = self._single_weights, 1.0
+            reduction = max(reduction, _SINGLE_PRECISION_REDUCTION)
+        kind = weights.dtype
+        step_w, finished = _conjugate_gradients(
+            weights,
+            scale,
+            inverse.astype(kind, copy=False),
+            spread.astype(kind, copy=False),
+            np.linalg.inv(core).astype(kind, copy=False),
+            residual.astype(kind, copy=False),
+            reduction,
+            self._most_steps,
+        )
+        step_w = step_w.astype(float, copy=False)
+        pushed = basis @ (system.coupling * step_w)
+        return step_w, np.linalg.solve(system.regression, pushed) - first, finished
+
+    def _single_precision_serves(self, system: System, core: Floats) -> bool:
+        if len(system.diagonal) < _SINGLE_PRECISION_FROM:
+            return False
+        c = self._objective.c
+        weakest = np.linalg.eigvalsh(core).min(initial=c)
+        spans = max(c / weakest, system.diagonal.mean() / c) if weakest > 0 else np.inf
+        return bool(spans < _SINGLE_PRECISION_CONDITION and c > 1e-6)
+
+    def _factorise(self, system: System) -> tuple[Floats, Floats]:
+        """Eliminate Δw exactly, which leaves one equation per covariate."""
+        coupled = self._objective.basis * system.coupling
+        sides = np.concatenate([coupled, system.slope_w[None]])
+        solved = self._solve_sparse_part(np.where(system.free, system.diagonal, _HELD), sides)
+        step_b = system.slope_b
+        if len(coupled):
+            products = coupled @ solved.T
+            core = system.regression - products[:, :-1]
+            # Without Assumption 3 the core is singular; this keeps rounding from moving the level.
+            core.flat[:: len(core) + 1] += 1e-14 * system.diagonal.max()
+            step_b = lapack.dgesv(core, -system.slope_b - products[:, -1])[2]
+        return (step_b @ solved[:-1] - solved[-1]) * system.free, step_b
+
+    def _solve_sparse_part(self, diagonal: Floats, sides: Floats) -> Floats:
+        weights, lambda1 = self._objective.weights, self._objective.lambda1
+        if isinstance(weights, np.ndarray):
+            matrix = weights * -lambda1
+            matrix.flat[:: len(matrix) + 1] = diagonal
+            solved: Floats = lapack.dposv(matrix.T, sides.T, lower=True, overwrite_a=True)[1].T
+            return solved
+        upper, factor = self._factor
+        upper.data[upper.indptr[1:] - 1] = diagonal
+        factor.update(upper, upper=True)
+        return np.array([factor.solve(side) for side in sides])
+
+    @cached_property
+    def _factor(self) -> tuple[Sparse, qdldl.Solver]:
+        objective = self._objective
+        above = sparse.triu(objective.weights, 1) * -objective.lambda1
+        upper = sparse.csc_array(above + sparse.diags_array(1 + 2 * objective.stiffness))
+        upper.sort_indices()  # so that each column ends in its diagonal entry
+        return upper, qdldl.Solver(upper, upper=True)
+
+
+def _conjugate_gradients(
+    weights: Sparse,
+    scale: float,
+    inverse: Floats,
+    spread: Floats,
+    core: Floats,
+    residual: Floats,
+    reduction: float,
+    most_steps: int,
+) -> tuple[Floats, bool]:
+    """Solve (M − scale·W)x = residual, where M⁻¹ = diag(inverse) + spreadᵀ·core·spread.
+
+    M times the direction follows by recurrence, so an iteration costs one product with W and one
+    with M⁻¹. BLAS updates the vectors in place. Also says whether the goal was reached.
+
+    Through `linalg.cg`, which serves many columns at once, a solve on 3,000 nodes takes 30% longer.
+    """
+    axpy, dot, scal = blas.get_blas_funcs(("axpy", "dot", "scal"), (residual,))
+    solution, direction, image = np.zeros((3, len(residual)), dtype=residual.dtype)
+    smoothed, low_rank = np.empty((2, len(residual)), dtype=residual.dtype)
+    goal, previous = None, np.inf
+    for _ in range(most_steps):
+        np.multiply(residual, inverse, out=smoothed)
+        axpy(np.dot(core @ (spread @ residual), spread, out=low_rank), smoothed)
+        size = dot(residual, smoothed)
+        goal = size * reduction**2 if goal is None else goal
+        if size <= goal:
+            return solution, True
+        axpy(smoothed, scal(size / previous, direction))
+        axpy(residual, scal(size / previous, image))
+        product = axpy(image, weights @ direction, a=-1 / scale)
+        curvature = -scale * dot(direction, product)
+        if not curvature > 0:
+            break
+        axpy(direction, solution, a=size / curvature)
+        axpy(product, residual, a=scale * size / curvature)
+        previous = size
+    return solution, False
+
+
+# --------------------------------------------------------------------------------------------------
+# Projected Newton: guess which bounds bind, solve for the rest, and repeat.
 
 MAX_ITERATIONS = 500
 _ROUGH = 0.03  # how far a step cuts the residual while the binding bounds are still changing

@@ -17,9 +17,9 @@ from groud.errors import InputError
 from groud.linalg.centred import factorises_cheaply
 from groud.linalg.cg import conjugate_gradients
 from groud.paper import inputs
-from groud.paper.layout import Layout
+from groud.paper.inputs import Layout
+from groud.paper.lambdas import centre
 from groud.paper.model import Model, log_counts, size_of_bias
-from groud.paper.spectrum import centre
 from groud.settings.model import DEFAULT_BOUNDS, DEFAULT_LAMBDAS
 
 
