@@ -9,9 +9,9 @@ import pytest
 from groud.errors import Notice, note
 from groud.findings import Study
 from groud.report import prose
-from groud.report.finding_tables import finding_table, study_table
 from groud.report.layers import COUNTS, DIVERGING, _ratio_scale, build_layers, per_head
 from groud.report.page import render
+from groud.report.tables import finding_table, study_table
 
 
 def classes(scale, values):

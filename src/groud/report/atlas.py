@@ -6,9 +6,147 @@ from typing import Any
 import numpy as np
 import shapely
 
-from groud.arrays import Floats, Ints
+from groud.arrays import Bools, Floats, Ints
 from groud.publication import Places
-from groud.report.projection import project
+
+# --------------------------------------------------------------------------------------------------
+# From coordinates to a flat, equal-area picture, with far-off areas moved into insets.
+
+WORLD_RADIUS = 45  # degrees from the centre, past which a tenth of the areas make a world map
+MOST_INSETS = 5
+INSET_SIZE = 0.22  # of the main map's longer side
+
+
+def project(xy: Floats, owner: Ints, crs: str | None) -> tuple[Floats, Floats]:
+    """Project the vertices of areas; `owner` is sorted. Also gives each inset's bounds."""
+    degrees = _as_degrees(xy, crs)
+    if degrees is None:
+        return xy, np.empty((0, 4))
+    starts = np.flatnonzero(np.diff(owner, prepend=-1))
+    directions = _directions(degrees[starts])
+    if np.quantile(directions @ _middle(directions), 0.1) < np.cos(np.radians(WORLD_RADIUS)):
+        meridian = 180 if degrees[:, 0].max() > 181 else 0
+        return _apply(degrees, proj="eqearth", lon_0=meridian, over=True), np.empty((0, 4))
+    flat = _azimuthal(degrees, directions)
+    sizes = np.diff(starts, append=len(xy))
+    remote = _remote_clusters(_boxes(flat, starts), are_points=len(starts) == len(xy))
+    if not remote:
+        return flat, np.empty((0, 4))
+    main = ~np.any(remote, axis=0)
+    flat = _azimuthal(degrees, directions[main])
+    boxes = _boxes(flat, starts)[main]
+    frames = []
+    left, _, right, _ = whole = _bounds(boxes)
+    side = min(INSET_SIZE * np.max(whole[2:] - whole[:2]), 0.9 * (right - left) / len(remote))
+    for cluster in remote:
+        vertices = np.repeat(cluster, sizes)
+        inset = _azimuthal(degrees[vertices], directions[cluster])
+        flat[vertices], frame = _place(inset, left, side, boxes)
+        frames.append(frame)
+        left = frame[2] + 0.06 * side
+    return flat, np.array(frames)
+
+
+def _as_degrees(xy: Floats, crs: str | None) -> Floats | None:
+    """Longitudes and latitudes, or None for coordinates that are only a drawing."""
+    if crs is None:
+        return None
+    from pyproj import CRS, Transformer
+
+    system = CRS.from_user_input(crs)
+    if system.geodetic_crs is None:
+        return None
+    if system.is_projected:
+        transformer = Transformer.from_crs(system, system.geodetic_crs, always_xy=True)
+        xy = np.column_stack(transformer.transform(*xy.T))
+    return np.clip(xy, (-360, -90), (360, 90)) if np.isfinite(xy).all() else None
+
+
+def _directions(degrees: Floats) -> Floats:
+    lon, lat = np.radians(degrees).T
+    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+
+
+def _middle(directions: Floats) -> Floats:
+    """Averaging directions, not longitudes, is right across the date line."""
+    mean = directions.mean(axis=0)
+    return np.asarray(mean / max(np.linalg.norm(mean), 1e-12))
+
+
+def _apply(degrees: Floats, **projection: Any) -> Floats:
+    from pyproj import Proj
+
+    return np.column_stack(Proj(R=1, **projection)(*degrees.T))
+
+
+def _azimuthal(degrees: Floats, directions: Floats) -> Floats:
+    """Centred between the extremes, so that north is up even where areas crowd to one side."""
+    x, y, z = _middle(np.array([directions.min(axis=0), directions.max(axis=0)]))
+    lon, lat = np.degrees([np.arctan2(y, x), np.arcsin(z)])
+    return np.clip(_apply(degrees, proj="laea", lon_0=lon, lat_0=lat), -2, 2)
+
+
+def _boxes(xy: Floats, starts: Ints) -> Floats:
+    return np.hstack([np.minimum.reduceat(xy, starts), np.maximum.reduceat(xy, starts)])
+
+
+def _bounds(boxes: Floats) -> Floats:
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+
+
+def _remote_clusters(boxes: Floats, *, are_points: bool) -> list[Bools]:
+    """Small groups of areas that lie apart from the rest and would shrink it on the page."""
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    extent = np.ptp(np.quantile(centres, [0.05, 0.95], axis=0), axis=0).max()
+    if extent == 0:
+        return []
+    # Boxes grow outwards to a coarse grid, where a million areas are a few thousand shapes.
+    cell = extent * (max(0.03, 0.8 / np.sqrt(len(boxes))) if are_points else 0.03)
+    coarse = np.floor(boxes / cell) + np.array([-1, -1, 2, 2])
+    strips, which = _strips(coarse)
+    shapes = shapely.box(*strips.T)
+    blobs = shapely.get_parts(shapely.union_all(shapes))
+    inside, blob = shapely.STRtree(blobs).query(shapely.centroid(shapes), "within")
+    cluster = blob[np.argsort(inside)][which]
+    main = cluster == np.bincount(cluster).argmax()
+    if main.mean() < 0.75:
+        return []
+
+    def size(members: Bools) -> float:
+        whole = _bounds(boxes[members])
+        return float(np.prod(whole[2:] - whole[:2]))
+
+    others = [cluster == label for label in np.unique(cluster[~main])]
+    remote = [members for members in others if size(main | members) > 1.25 * size(main)]
+    return sorted(remote, key=size, reverse=True) if len(remote) <= MOST_INSETS else []
+
+
+def _strips(boxes: Floats) -> tuple[Floats, Ints]:
+    """Join boxes that overlap side by side, since uniting many is slow. Also gives each's strip."""
+    order = np.lexsort(boxes.T[[0, 1, 3]])
+    left, bottom, right, top = boxes[order].T
+    joined = (np.diff(bottom) == 0) & (np.diff(top) == 0) & (left[1:] < right[:-1])
+    starts = np.flatnonzero(np.append(True, ~joined))
+    strips = [left[starts], bottom[starts], np.maximum.reduceat(right, starts), top[starts]]
+    return np.column_stack(strips), np.searchsorted(starts, np.argsort(order), "right") - 1
+
+
+def _place(inset: Floats, left: float, side: float, boxes: Floats) -> tuple[Floats, Floats]:
+    """Fit an inset into a frame, as high under the main map as there is room."""
+    extent = np.ptp(inset, axis=0)
+    margin = 0.05 * side
+    scale = np.clip(extent.max(), 0.3 * side, side - 2 * margin) / max(extent.max(), 1e-12)
+    width, height = extent * scale + 2 * margin
+    above = boxes[(boxes[:, 0] < left + width + margin) & (boxes[:, 2] > left - margin)]
+    top = (above if len(above) else boxes)[:, 1].min() - margin
+    top = min(top, boxes[:, 1].min() + height)
+    corner = np.array([left, top - height])
+    frame = np.array([*corner, left + width, top])
+    return (inset - inset.min(axis=0)) * scale + corner + margin, frame
+
+
+# --------------------------------------------------------------------------------------------------
+# Areas as something to draw: outlines, or dots with their links.
 
 SIZE = 30_000  # units along the longer side; fine enough to zoom into a city on a national map
 MOST_OUTLINES = 120_000

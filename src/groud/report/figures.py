@@ -1,5 +1,6 @@
 """Figures for a paper: `result.plot`, and the files of `--figures`."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from io import BytesIO
@@ -7,21 +8,249 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.path import Path
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from groud.arrays import Ints
+from groud.arrays import Bools, Floats, Ints
 from groud.errors import InputError, did_you_mean
 from groud.io.ids import match_ids
 from groud.prepare.periods import find_period
 from groud.prepare.roster import titled
 from groud.publication import Publication
-from groud.report.layers import build_layers
+from groud.report.atlas import Atlas, build_atlas, with_dropped
+from groud.report.layers import DARK, DROPPED, NO_VALUE, Layer, build_layers
 from groud.report.layers import per_head as per_head_of
-from groud.report.plots import draw_intervals, draw_map, draw_scatter, draw_time
+from groud.report.numbers import interval_name, short
 from groud.report.prose import period_names
 from groud.report.views import view_of, whole_areas
+
+# --------------------------------------------------------------------------------------------------
+# The kinds of figure. Each draws on given axes and returns the size, in inches, it suits.
+
+Size = tuple[float, float]
+
+INK, ACCENT, QUIET, BAR = "#1c2630", "#1d5a9e", "#7d8791", "#b5cbe3"
+MOST_NAMED = 60
+MOST_VECTORS = 10_000  # more marks than this become pixels, or a PDF takes minutes to open
+MOST_BARS = 5_000
+HATCH = "////"
+LIKE_OVERALL = "cannot be told from\nthe overall share"
+
+
+def draw_map(axes: Axes, publication: Publication, layer: Layer, rows: Ints, marks: bool) -> Size:
+    fitted = len(publication.places.ids)
+    everyone, chosen = with_dropped(publication.places, np.arange(fitted))
+    atlas, size = build_atlas(everyone, chosen), len(chosen)
+    if atlas is None:
+        raise InputError('A map needs coordinates. Fit with `map`, or use plot("intervals").')
+    values, marked = np.full(size, np.nan), np.zeros(size, dtype=bool)
+    places = publication.rows.place[rows]
+    values[places] = layer.values[rows]
+    marked[places] = publication.rows.like_overall[rows] & marks & (layer.overall is not None)
+    classes = np.searchsorted(layer.scale.breaks, values, side="right")
+    colours = np.array([*layer.scale.colours, NO_VALUE])[np.where(np.isnan(values), -1, classes)]
+    colours[fitted:], values = DROPPED, values[:fitted]
+    drawn = np.unique(atlas.ring_places)
+    (_draw_dots if atlas.are_dots else _draw_outlines)(axes, atlas, colours[drawn], marked[drawn])
+    for left, bottom, right, top in atlas.insets:
+        frame = Rectangle((left, bottom), right - left, top - bottom, fill=False, ec=QUIET, lw=0.4)
+        axes.add_patch(frame)
+
+    pairs = zip(layer.scale.colours, layer.scale.labels, strict=True)
+    entries = [(colour, label, "") for colour, label in pairs if label][::-1]
+    if np.isnan(values).any():
+        withheld = publication.rows.withheld[rows].sum()
+        reasons = ["withheld"] * bool(withheld) + ["no count"] * bool(
+            np.isnan(values).sum() > withheld
+        )
+        entries.append((NO_VALUE, " or ".join(reasons), ""))
+    if marked.any():
+        entries.append(("white", LIKE_OVERALL, HATCH))
+    keys: list[Artist] = [
+        Patch(fc=fill, ec=QUIET, lw=0.4, label=text, hatch=hatch) for fill, text, hatch in entries
+    ]
+    audited = places[publication.rows.audited[rows] & marks]
+    for these, marker, label in [
+        (audited, "o", "audited"),
+        (chosen[fitted:], "x", "left out of the fit"),
+    ]:
+        keys += _mark(axes, atlas, np.intersect1d(these, drawn), marker, label)
+    axes.legend(handles=keys, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+    width, height = atlas.extent
+    margin = 0.02 * max(width, height)
+    axes.set(xlim=(-margin, width + margin), ylim=(-margin, height + margin), aspect="equal")
+    axes.set_axis_off()
+    scale = min(5.5 / width, 5 / height)
+    return max(scale * width, 3.5) + 1.9, max(scale * height, 1.9) + 0.4
+
+
+def _mark(axes: Axes, atlas: Atlas, places: Ints, marker: str, label: str) -> list[Line2D]:
+    """Put a marker inside each of these places; gives its key, if there is any."""
+    if not len(places):
+        return []
+    ends = np.cumsum(atlas.ring_sizes)
+    points = []
+    for first, stop in np.searchsorted(atlas.ring_places, np.column_stack([places, places + 1])):
+        ring = first + atlas.ring_sizes[first:stop].argmax()
+        xy = atlas.xy[ends[ring] - atlas.ring_sizes[ring] : ends[ring]]
+        inside = shapely.Polygon(xy).point_on_surface() if len(xy) > 3 else shapely.Point()
+        points.append(xy[0] if inside.is_empty else inside.coords[0])
+    size = float(np.clip(60 / np.sqrt(len(atlas.ring_sizes)), 1.5, 4))
+    edge = "white" if marker == "o" else INK
+    x, y = np.array(points).T
+    return axes.plot(x, y, marker, color="black", mec=edge, mew=size / 6, ms=size, label=label)
+
+
+def _draw_outlines(axes: Axes, atlas: Atlas, colours: np.ndarray, marked: Bools) -> None:
+    starts = np.cumsum(atlas.ring_sizes) - atlas.ring_sizes
+    codes = np.full(len(atlas.xy), Path.LINETO)
+    codes[starts] = Path.MOVETO
+    cuts = starts[np.flatnonzero(np.diff(atlas.ring_places)) + 1]
+    pieces = zip(np.split(atlas.xy, cuts), np.split(codes, cuts), strict=True)
+    paths = [Path(xy, steps) for xy, steps in pieces]
+    many = len(paths) > MOST_VECTORS
+    edges = np.where(np.isin(colours, DARK), "#aeb9c9", "#39434d")
+    line = 0 if many else min(0.35, 4 / np.sqrt(len(paths)))
+    axes.add_collection(
+        PathCollection(paths, fc=colours, ec=edges, lw=line, antialiased=not many, rasterized=many)
+    )
+    hatched = [paths[at] for at in np.flatnonzero(marked)]
+    for ink, chosen in _hatch_inks(colours[marked]):
+        some = [hatched[at] for at in chosen]
+        axes.add_collection(
+            PathCollection(some, fc="none", ec=ink, lw=0, hatch=HATCH, rasterized=many)
+        )
+
+
+def _hatch_inks(colours: np.ndarray) -> list[tuple[str, Ints]]:
+    """Light hatching for the dark fills and dark for the light, with the places of each."""
+    dark = np.isin(colours, DARK)
+    inks = [("#ffffff99", np.flatnonzero(dark)), ("#1c263077", np.flatnonzero(~dark))]
+    return [(ink, chosen) for ink, chosen in inks if len(chosen)]
+
+
+def _draw_dots(axes: Axes, atlas: Atlas, colours: np.ndarray, marked: Bools) -> None:
+    many = len(colours) > MOST_VECTORS
+    axes.add_collection(
+        LineCollection(list(atlas.xy[atlas.links]), colors="#c3cad1", lw=0.4, zorder=0)
+    )
+    area = float(np.clip(30_000 / len(colours), 0.3, 70))
+    for colour in np.unique(colours):
+        x, y = atlas.xy[colours == colour].T
+        axes.scatter(x, y, area, color=colour, ec=INK, lw=0 if many else 0.25, rasterized=many)
+    for ink, chosen in _hatch_inks(colours[marked]):
+        x, y = atlas.xy[marked][chosen].T
+        axes.scatter(x, y, area, fc="none", ec=ink, lw=0, hatch=HATCH, rasterized=many)
+
+
+def draw_intervals(axes: Axes, publication: Publication, layer: Layer, rows: Ints) -> Size:
+    rows = rows[np.isfinite(layer.values[rows])]
+    rows = rows[np.argsort(layer.values[rows], kind="stable")]
+    ranks, named = np.arange(len(rows)), len(rows) <= MOST_NAMED
+    if layer.interval is not None:
+        some = slice(None, None, len(rows) // MOST_BARS + 1)
+        lower, upper = (ends[rows][some] for ends in layer.interval)
+        label = interval_name(publication.confidence)
+        axes.hlines(ranks[some], lower, upper, BAR, lw=2 if named else 0.6, label=label)
+    alike = publication.rows.like_overall[rows] & (layer.overall is not None)
+    for chosen, colour, label in [(alike, QUIET, LIKE_OVERALL), (~alike, ACCENT, "estimate")]:
+        if chosen.any():
+            _dots(axes, layer.values[rows][chosen], ranks[chosen], colour, label, len(rows))
+    if layer.overall is not None:
+        axes.axvline(layer.overall, color=INK, lw=0.8, ls="--", label="overall")
+    if named:
+        ids, names = publication.places.ids, publication.places.names
+        labels = [(names and names[place]) or ids[place] for place in publication.rows.place[rows]]
+        labels = [label if len(label) <= 30 else f"{label[:29]}…" for label in labels]
+        axes.set_yticks(ranks, labels, parse_math=False)
+        axes.set_ylim(-1, len(rows))
+        axes.grid(axis="y", color="#e8ecef", lw=0.5)
+        axes.set_axisbelow(True)
+    else:
+        axes.set_yticks([])
+        axes.set_ylabel(f"{len(rows):,} areas, in order", size=9)
+    logarithmic = layer.overall is None and _is_skewed(layer.values[rows])
+    axes.set_xlabel(layer.title + " (log scale)" * logarithmic, size=9, parse_math=False)
+    if logarithmic:
+        axes.set_xscale("symlog", linthresh=1, linscale=0.5)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value, layer.style)))
+    _tidy(axes)
+    return 6.3, max(2.5, 1 + 0.14 * len(rows)) if named else 4
+
+
+def draw_scatter(axes: Axes, layers: dict[str, Layer], rows: Ints) -> Size:
+    reported, corrected = layers["reported"].values, layers["corrected"].values
+    rows = rows[np.isfinite(reported[rows] + corrected[rows])]
+    both = np.concatenate([reported[rows], corrected[rows]])
+    if (interval := layers["corrected"].interval) is not None and len(rows) <= MOST_BARS:
+        lower, upper = (ends[rows] for ends in interval)
+        axes.vlines(reported[rows], lower, upper, BAR, lw=0.7, label="interval")
+    _dots(axes, reported[rows], corrected[rows], ACCENT, "area", len(rows))
+    if len(rows):
+        least, greatest = reported[rows].min(), reported[rows].max()
+        along = least + (greatest - least) * np.linspace(0, 1, 200) ** 6
+        axes.plot(along, along, color=INK, lw=0.8, label="unchanged")
+        overall = layers["rate"].overall or 1
+        axes.plot(along, along / overall, color=INK, lw=0.8, ls="--", label="at the overall share")
+    if _is_skewed(both):
+        for set_scale in (axes.set_xscale, axes.set_yscale):
+            set_scale("symlog", linthresh=1, linscale=0.5)
+        axes.autoscale_view()
+    for axis, label in [(axes.xaxis, "Reported"), (axes.yaxis, "Corrected")]:
+        axis.set_label_text(label + " (log scale)" * _is_skewed(both), size=9)
+        axis.set_major_formatter(FuncFormatter(lambda value, _: short(value, "count")))
+        axis.set_minor_formatter(NullFormatter())
+    _tidy(axes)
+    return 6, 4.2
+
+
+def draw_time(axes: Axes, publication: Publication, counts: pd.DataFrame, periods: Ints) -> Size:
+    """`counts` has the columns of a table of totals, and a line for each of `periods`."""
+    names = publication.periods
+    counts = counts.set_axis(periods).reindex(range(len(names)))
+    if counts["lower"].notna().any():
+        label = interval_name(publication.confidence)
+        axes.fill_between(counts.index, counts["lower"], counts["upper"], fc=BAR, label=label)
+    for column, colour, label in [
+        ("reported", QUIET, "reported"),
+        ("estimate", ACCENT, "corrected"),
+    ]:
+        if counts[column].notna().any():
+            axes.plot(counts[column], "o-", color=colour, lw=1.2, ms=2.5, label=label)
+    ticks = range(len(names) - 1, -1, -math.ceil(len(names) / 4))
+    axes.set_xticks(ticks, [names[at] for at in ticks], parse_math=False)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value, "count")))
+    _tidy(axes)
+    return 7, 3.4
+
+
+def _is_skewed(values: Floats) -> bool:
+    return bool(len(values) and values.max() > 30 * max(values.min(), 1))
+
+
+def _dots(axes: Axes, x: Floats, y: Floats | Ints, colour: str, label: str, total: int) -> None:
+    size = 4 if total <= 200 else 2
+    axes.plot(x, y, "o", color=colour, ms=size, mew=0, label=label, rasterized=total > MOST_VECTORS)
+
+
+def _tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
+
+
+# --------------------------------------------------------------------------------------------------
+# Figures for a paper: `result.plot`, and the files of `--figures`.
 
 KINDS = ("map", "intervals", "scatter", "time")
 DPI = 300

@@ -112,6 +112,6 @@ class Result(Estimates):
         return self.summary()
 
     def _repr_html_(self) -> str:
-        from groud.report.notebook import result_html
+        from groud.report.page import result_html
 
         return result_html(publish(self, Findings(), {}, self.settings))
