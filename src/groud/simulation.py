@@ -24,8 +24,8 @@ from groud.arrays import Floats, Ints
 from groud.errors import InputError, counted, name_some
 from groud.io.writing import write_csv
 from groud.reticulate import for_r
-from groud.saving.geopackage import write_geopackage
 from groud.saving.swap import locked, staging, swap_in
+from groud.saving.tables import write_geopackage
 from groud.settings.option import refuse_unknown
 from groud.settings.worlds import REGIONS, WorldOptions
 from groud.simulated_delays import calendar, delayed, speeds, waves

@@ -7,7 +7,7 @@ import pytest
 from pyarrow import parquet
 
 import groud
-from groud.saving import draws as draws_file
+from groud.saving import tables as draws_file
 
 DRAWS = 60
 

@@ -11,8 +11,7 @@ from groud.errors import InputError
 from groud.io.cells import as_text
 from groud.outcome import Outcome
 from groud.prepare.problem import Problem
-from groud.saving.draws import row_draws
-from groud.saving.tables import unused_name
+from groud.saving.tables import row_draws, unused_name
 from groud.version import __version__
 
 if TYPE_CHECKING:
