@@ -11,8 +11,8 @@ import groud
 from groud.report.page import render
 from groud.results.publish import publish
 from groud.validation import kriging
-from groud.validation.folds import anchor_units
-from groud.validation.total import FoldSums, about_multipliers_total, about_total
+from groud.validation.anchor_verdicts import FoldSums, about_multipliers_total, about_total
+from groud.validation.cross_validation import anchor_units
 
 
 @pytest.mark.parametrize(("size", "direct"), [(60, True), (300, True), (300, False)])

@@ -6,7 +6,7 @@ import pytest
 
 import groud
 from groud.validation import cross_validation
-from groud.validation.folds import anchor_units, make_folds
+from groud.validation.cross_validation import anchor_units, make_folds
 from groud.validation.scores import FITTED, MULTIPLIER, Predictions, Scores, about_intervals
 from groud.validation.thinning import smooth_field
 

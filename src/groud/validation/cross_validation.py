@@ -1,24 +1,40 @@
 """Validation against anchors: hold some out, fit with the rest, and compare."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
-from groud.arrays import Floats, Ints
+from groud.arrays import SIDES, Bools, Floats, Ints
+from groud.calibrated.specification import to_statements
 from groud.errors import FitError, Notice, counted, name_some, note
 from groud.findings import Study
+from groud.intervals import equal_tails
 from groud.jobs.run import Job
+from groud.model.evidence.base import Reports
+from groud.model.evidence.collection import Collection
+from groud.prepare.problem import Anchor, Problem
 from groud.results.result import Result
 from groud.settings.model import middle_rate
 from groud.settings.studies import ValidationOptions
-from groud.validation.area_verdicts import against_kriging, against_multiplier
-from groud.validation.folds import Fold, anchor_units, make_folds, split_studies
+from groud.validation.anchor_verdicts import (
+    FoldSums,
+    about_multipliers_total,
+    about_total,
+    against_kriging,
+    against_multiplier,
+)
 from groud.validation.graphs import scrambled
-from groud.validation.held_out import HeldOut
 from groud.validation.kriging import Kriging
 from groud.validation.scores import (
+    FEWEST_UNITS,
     FITTED,
     KRIGING,
     MULTIPLIER,
@@ -27,11 +43,173 @@ from groud.validation.scores import (
     Predictions,
     Scores,
     about_intervals,
+    inside,
     log_error,
 )
 from groud.validation.subject import Subject, Variant, run_variants
-from groud.validation.total import FoldSums, about_multipliers_total, about_total
 from groud.validation.verdicts import joined, warnings_of
+
+# --------------------------------------------------------------------------------------------------
+# Which anchors to hold out together, and which may be used to predict them.
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Places in `Problem.anchors`."""
+
+    held: tuple[int, ...]
+    training: tuple[int, ...]
+    layer: int  # folds of one layer hold no row twice
+
+
+def anchor_units(problem: Problem) -> Ints:
+    """Number the anchors, with one number for those on the same areas.
+
+    Audits of one area in several periods are one piece of evidence on how well other areas are
+    predicted. Anchors on the whole map, such as yearly totals, differ by period instead.
+
+    One figure that a study quotes for several places is one piece too. So are all the ranges of a
+    study, which share an error, unless that leaves too few pieces for a verdict.
+    """
+    numbers: dict[tuple[bool, bytes], int] = {}
+    units = []
+    for anchor in problem.anchors:
+        nodes = np.unique(problem.node[anchor.rows])
+        whole_map = len(nodes) == len(problem.graph.ids)
+        places = np.unique(problem.period[anchor.rows]) if whole_map else nodes
+        units.append((whole_map, places.astype(">i8").tobytes()))
+    for unit in sorted(set(units)):  # by id, so that the order of rows changes no fold
+        numbers[unit] = len(numbers)
+    anchors = problem.anchors
+    figures = [(it.study, it.claim) if it.study and it.has_error else None for it in anchors]
+    by_figure = _merged(np.array([numbers[unit] for unit in units], dtype=np.int64), figures)
+    by_study = _merged(by_figure, [_shared_error(anchor) for anchor in anchors])
+    return by_study if len(np.unique(by_study)) >= FEWEST_UNITS else by_figure
+
+
+def split_studies(anchors: Sequence[Anchor], units: Ints) -> list[str]:
+    """The studies whose anchors help to predict each other, although they share an error."""
+    units_of = defaultdict(set)
+    for anchor, unit in zip(anchors, units, strict=True):
+        units_of[_shared_error(anchor)].add(unit)
+    return sorted(study for study, own in units_of.items() if study and len(own) > 1)
+
+
+def _shared_error(anchor: Anchor) -> str | None:
+    return anchor.study if anchor.interval else None
+
+
+def _merged(units: Ints, keys: Sequence[Hashable]) -> Ints:
+    """Join the units that have a key in common. None is no key."""
+    first: dict[Hashable, int] = {}
+    pairs = zip(units, keys, strict=True)
+    others = [unit if key is None else first.setdefault(key, unit) for unit, key in pairs]
+    links = sparse.coo_array((np.ones(len(units)), (units, others)), shape=(units.max() + 1,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][units], dtype=np.int64)
+
+
+def make_folds(problem: Problem, units: Ints, count: int, rng: np.random.Generator) -> list[Fold]:
+    """Folds whose training anchors share no row with the held ones.
+
+    A regional total holds the truth of each audited area inside it, so neither may help to predict
+    the other. A fold that is left with no evidence on the level is dropped.
+    """
+    members = defaultdict(list)
+    for place, unit in enumerate(units):
+        members[int(unit)].append(place)
+    rows = {
+        unit: np.concatenate([problem.anchors[at].rows for at in places])
+        for unit, places in sorted(members.items())
+    }
+    folds = []
+    for number, layer in enumerate(_layers(rows, len(problem.table))):
+        for part in np.array_split(rng.permutation(layer), min(count, len(layer))):
+            hidden = np.zeros(len(problem.table), dtype=bool)
+            hidden[np.concatenate([rows[unit] for unit in part])] = True
+            training = tuple(
+                at for at, anchor in enumerate(problem.anchors) if not hidden[anchor.rows].any()
+            )
+            if training or problem.settings.rate is not None:
+                held = tuple(at for unit in part for at in members[unit])
+                folds.append(Fold(held, training, number))
+    return folds
+
+
+def _layers(rows: dict[int, Ints], size: int) -> list[list[int]]:
+    """Sort units into sets that do not overlap, so that holding out some leaves the others."""
+    layers: list[list[int]] = []
+    covered: list[Bools] = []
+    for unit in sorted(rows, key=lambda unit: len(rows[unit])):
+        free = next((at for at, taken in enumerate(covered) if not taken[rows[unit]].any()), None)
+        if free is None:
+            free = len(layers)
+            layers.append([])
+            covered.append(np.zeros(size, dtype=bool))
+        layers[free].append(unit)
+        covered[free][rows[unit]] = True
+    return layers
+
+
+# --------------------------------------------------------------------------------------------------
+# Predict anchors that a fit has not seen. Every kind is scored as the true count it implies.
+
+
+class HeldOut:
+    """Anchors beside a fit by either method, read just as the calibrated model reads them."""
+
+    def __init__(self, result: Result, anchors: Sequence[Anchor]) -> None:
+        self._result, problem, found = result, result.problem, result.outcome
+        expected = found.decomposition.expected
+        reports = Reports(problem.low, problem.high, found.filled, expected, 0 * expected)
+        stated = to_statements(anchors, np.arange(len(expected)))
+        self._evidence = Collection(stated, reports, SIDES[result.direction])
+        self.members = stated.members
+        self.reported: Floats = stated.members @ found.filled
+        self.truth: Floats = self._evidence.each(lambda kind: kind.implied_truth())
+        self.sd: Floats = self._evidence.each(lambda kind: kind.implied_sd)
+
+    def estimates(self) -> Floats:
+        """The true count, in the terms in which each anchor implies one."""
+        found, members = self._result.outcome, self.members
+        expected = self._evidence.reports.expected
+        by_rate = self.reported * (members @ (expected / found.rate)) / (members @ expected)
+        return np.asarray(np.where(self._evidence.on_counts, members @ found.estimate, by_rate))
+
+    def covered(self, rng: np.random.Generator) -> Floats:
+        """Whether each anchor lies in the interval predicted for it, its own noise included."""
+        evidence = self._evidence
+        if self._result.outcome.posterior is None:
+            return np.full(len(evidence), np.nan)
+        predicted = evidence.replicate(*self._draws, rng)
+        lower, upper = equal_tails(predicted, self._result.settings.confidence)
+        return inside(evidence.each(lambda kind: kind.observed), lower, upper, ~evidence.wrong_side)
+
+    def summed_draws(self, rng: np.random.Generator) -> Floats | None:
+        """Draws of the sum of `truth`, with the anchors' own noise, which a study shares."""
+        if self._result.outcome.posterior is None:
+            return None
+        (true, rate), study = self._draws, self._evidence.study
+        implied = np.where(self._evidence.on_counts[:, None], true, self.reported[:, None] / rate)
+        source = np.where(study < 0, -1 - np.arange(len(study)), study)
+        noise = rng.standard_normal(true.shape)[np.unique(source, return_inverse=True)[1]]
+        return np.asarray((implied * np.exp(self.sd[:, None] * noise)).sum(axis=0))
+
+    @cached_property
+    def _draws(self) -> tuple[Floats, Floats]:
+        """Each anchor's true count and rate in each draw."""
+        posterior, members = self._result.outcome.posterior, self.members.tocsc()
+        assert posterior is not None
+        true, reports, events = np.zeros((3, members.shape[0], self._result.settings.draws))
+        for block in posterior.blocks():
+            part = members[:, block.rows]
+            true += part @ block.true
+            reports += part @ block.weight
+            events += part @ (block.weight / block.rate)
+        return true, reports / events
+
+
+# --------------------------------------------------------------------------------------------------
+# Validation against anchors: hold some out, fit with the rest, and compare.
 
 _SCRAMBLES = 3  # folds take turns, so that one lucky scramble does not decide
 _FEWEST_KRIGED = 3  # anchors to learn from

@@ -17,8 +17,7 @@ from groud.settings.graphs import GraphOptions
 from groud.settings.model import DEFAULT_LAMBDAS, PROXY_OPTIONS
 from groud.settings.studies import SensitivityOptions
 from groud.validation import graphs
-from groud.validation.subject import Variant
-from groud.validation.terms import names_in, reporting_terms
+from groud.validation.subject import Variant, names_in, reporting_terms
 
 _WHAT_IF = {"under": (0.25, 0.5, 0.75), "over": (1.1, 1.25, 1.5), "both": (0.75, 1.0, 1.25)}
 _MOST_SINGLY = 6  # terms of `reporting` to move one by one; each refits the counts

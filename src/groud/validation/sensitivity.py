@@ -2,24 +2,194 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Bools
+from groud.arrays import Bools, Floats
 from groud.errors import FitError, InputError, Notice, emit, note
 from groud.findings import Study
 from groud.jobs.run import Job
 from groud.results.result import Result
 from groud.results.withholding import hidden_rows
 from groud.settings.studies import SensitivityOptions
-from groud.study_words import scenario_name
-from groud.validation.movement import Answer, relative_change
+from groud.study_words import scenario_name, spelled_out
 from groud.validation.scenarios import Scenario, list_scenarios
-from groud.validation.stability import about_counts, about_rates, about_size
 from groud.validation.subject import Subject, result_of, run_variants
-from groud.validation.verdicts import joined, warnings_of
+from groud.validation.verdicts import Verdict, joined, warnings_of
+
+# --------------------------------------------------------------------------------------------------
+# How far one fit's answer lies from another's.
+
+_DRAW_NOISE = 0.02  # rates that differ by less have no order to compare
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The little of a fit that a comparison needs."""
+
+    total: dict[str, float]  # total, lower, upper and rate; NaN without a level
+    counts: Floats
+    ranks: Floats  # of the count per unit of exposure, from the top
+    rate_ranks: Floats  # from the worst: the highest for over-reporting, and else the lowest
+    converged: bool
+
+    @classmethod
+    def of(cls, result: Result, rows: Bools, *, with_level: bool) -> "Answer":
+        """Without a level, `counts` share out the reports of `rows` by the relative rates."""
+        found, exposure = result.outcome, result.problem.exposure
+        counts, filled, relative = (
+            found.estimate[rows],
+            found.filled[rows],
+            found.relative_rate[rows],
+        )
+        if not with_level:
+            counts = filled / relative
+            counts = counts * filled.sum() / counts.sum()
+        total = result.totals().iloc[0].rename({"estimate": "total"})
+        per_head = counts
+        if exposure is not None:
+            exposure = exposure[rows]
+            per_head = np.divide(counts, exposure, out=np.zeros(len(counts)), where=exposure > 0)
+        rates_differ = np.log(relative).std() > _DRAW_NOISE
+        badness = relative * (1 if result.direction == "over" else -1)
+        return cls(
+            {name: float(total[name]) for name in ("total", "lower", "upper", "rate")},
+            counts,
+            _ranks(per_head),
+            _ranks(badness if rates_differ else np.ones(len(counts))),
+            result.converged,
+        )
+
+    def movement_from(self, base: "Answer") -> dict[str, float]:
+        change = relative_change(self.counts, base.counts)[base.counts > 0]
+        return {
+            "total_change": self.total["total"] / base.total["total"] - 1,
+            "area_change": float(np.median(change)),
+            "largest_change": float(change.max()),
+            "rank_corr": _correlation(self.ranks, base.ranks),
+            "top_kept": _top_kept(self.ranks, base.ranks),
+            "rate_corr": _correlation(self.rate_ranks, base.rate_ranks),
+            "worst_kept": _top_kept(self.rate_ranks, base.rate_ranks),
+        }
+
+
+def relative_change(counts: Floats, base: Floats) -> Floats:
+    ratio: Floats = np.divide(counts, base, out=np.ones_like(counts), where=base > 0)
+    return np.asarray(np.abs(ratio - 1))
+
+
+def _ranks(values: Floats) -> Floats:
+    return np.asarray(pd.Series(values).rank(ascending=False))
+
+
+def _top_kept(first: Floats, second: Floats) -> float:
+    if min(np.ptp(first), np.ptp(second)) == 0:
+        return math.nan
+    top = math.ceil(len(first) / 10)
+    ours, theirs = (np.argsort(ranks, kind="stable")[:top] for ranks in (first, second))
+    return len(np.intersect1d(ours, theirs)) / top
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    if min(np.ptp(first), np.ptp(second)) == 0:
+        return math.nan
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+# --------------------------------------------------------------------------------------------------
+# What survives the scenarios. Each function takes their rows of the sensitivity table.
+
+# A ranking is stable while every scenario reaches both.
+_STABLE_CORRELATION, _STABLE_TENTH = 0.9, 0.7
+_UNMOVED = 0.01
+_CONDITIONS = {
+    "rate": "if the overall reporting rate is {}",
+    "share": "if reporting explains {} differences",
+    "reporting": "if {}",
+    "proxy": "with the proxy {}",
+    "lambdas": "with other smoothing ({})",
+    "graph": "with other neighbours ({})",
+}
+
+
+def about_size(table: pd.DataFrame, *, with_level: bool) -> Verdict:
+    totals = table["total_change"]
+    total = (
+        "There is no total to publish, since this fit has no level. The rows for the overall rate "
+        "show what an assumed one would give."
+    )
+    if with_level and totals.abs().max() < _UNMOVED:
+        total = f"No assumption tried moves the total by as much as {_UNMOVED:.0%}."
+    elif with_level:
+        down, up = min(totals.min(), 0), max(totals.max(), 0)
+        total = (
+            f"With the total, say that other assumptions move it by {down:+z.0%} to {up:+z.0%}. "
+            f"It moves most {_condition(_greatest(table, totals.abs()))}."
+        )
+    pattern = table[table["assumption"] != "rate"]
+    moved = _greatest(table, (pattern if len(pattern) else table)["area_change"])
+    areas = (
+        f"Apart from the overall rate, single areas move most {_condition(moved)}: a typical one "
+        f"by {moved['area_change']:.0%}, and one by {moved['largest_change']:,.0%}."
+    )
+    return Verdict("", f"{total} {areas}")
+
+
+def about_counts(table: pd.DataFrame, *, per_head: bool) -> Verdict:
+    ranking = "a ranking of areas by corrected count" + " per head" * per_head
+    return _about_ranking(table, ranking, "rankings", ("rank_corr", "top_kept"), "top")
+
+
+def about_rates(table: pd.DataFrame, *, differ: bool) -> Verdict:
+    if not differ:
+        text = "There is no ranking by reporting rate to publish: the fit's rates hardly differ."
+        return Verdict("rates-alike", text)
+    ranking = "a ranking of areas by reporting rate"
+    return _about_ranking(table, ranking, "rate-rankings", ("rate_corr", "worst_kept"), "worst")
+
+
+def _about_ranking(
+    table: pd.DataFrame, ranking: str, code: str, columns: tuple[str, str], end: str
+) -> Verdict:
+    """A scenario in which all areas are alike has no figures, and keeps nothing of the order."""
+    correlation, kept = (table[column].fillna(0) for column in columns)
+    unstable = (correlation < _STABLE_CORRELATION) | (kept < _STABLE_TENTH)
+    if not unstable.any():
+        text = (
+            f"You may publish {ranking}. In the worst case tried, the order is kept at "
+            f"{correlation.min():.2f} of 1, and {kept.min():.0%} of the {end} tenth stay there."
+        )
+        return Verdict(f"{code}-stable", text)
+    worst = _greatest(table, -correlation[unstable])
+    change = "areas no longer differ"
+    if not np.isnan(worst[columns[0]]):
+        change = (
+            f"the order is kept at {worst[columns[0]]:z.2f} of 1, and {worst[columns[1]]:.0%} of "
+            f"the {end} tenth stay there"
+        )
+    text = (
+        f"Do not publish {ranking}: it rests on assumptions. For example, {_condition(worst)}, "
+        f"{change}."
+    )
+    return Verdict(f"{code}-sensitive", text, f"{code}-sensitive")
+
+
+def _greatest(table: pd.DataFrame, values: pd.Series) -> pd.Series:
+    return table.loc[values.fillna(-np.inf).idxmax()]
+
+
+def _condition(row: pd.Series) -> str:
+    setting = spelled_out(row["assumption"], row["setting"])
+    if row["assumption"] == "share":
+        setting = setting.replace(", ", " and ")
+    return _CONDITIONS[row["assumption"]].format(setting)
+
+
+# --------------------------------------------------------------------------------------------------
+# How far do the answers move with the assumptions?
 
 
 def sensitivity(

@@ -28,8 +28,7 @@ from groud.validation.scores import (
     about_intervals,
     inside,
 )
-from groud.validation.subject import Subject, run_variants, with_links
-from groud.validation.terms import in_formula, names_in
+from groud.validation.subject import Subject, in_formula, names_in, run_variants, with_links
 from groud.validation.verdicts import Verdict, joined, warnings_of
 
 _LEVEL, _SPREAD = -0.4, 0.8  # of the logit of the bias: about 40%, mostly from 15% to 70%
