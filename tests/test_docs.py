@@ -250,3 +250,12 @@ def test_the_generated_reference_has_every_flag_name_and_main_member():
     members = "totals( change( effects level_from quantiles( anchors( from_points( verdict failures"
     assert [name for name in [*groud.__all__, *members.split()] if name not in python] == []
     assert "Args:" not in python
+
+
+def test_the_source_files_that_the_pages_point_to_exist():
+    package = Path(groud.__file__).parent
+    prose = " ".join(" ".join(map(text_of, PAGES)).split())
+    for path in re.findall(r"`(\w+/[\w/]+\.py)`", prose):
+        assert any((folder / path).exists() for folder in (package, package.parent, ROOT)), path
+    for name, path in re.findall(r"`(?:\w+\.)?(\w+)`,? in `(\w+/[\w/]+\.py)`", prose):
+        assert re.search(rf"\b{name}\b", (package / path).read_text(encoding="utf-8")), name

@@ -67,7 +67,7 @@ def theory(
         ‖v* − v₀‖ ≤ √((‖ε‖ + R + r_u + r_v)² / δ₁ + r_v²) + ‖ε₁‖
 
     and likewise for u, with r_u and ε₂. This is what the paper's proof supports; the bound that
-    the paper prints is false. docs/paper.md has the argument.
+    the paper prints is false. studies/paper/theory.md has the argument.
     """
     side = inputs.check_direction(direction)
     lambda1, lambda2 = inputs.check_lambdas(lambdas)
