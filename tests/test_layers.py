@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import groud
+from groud.methods import METHODS
 
 PACKAGE = Path(groud.__file__).parent
 LAYERS = [
@@ -52,6 +53,21 @@ def test_each_layer_imports_only_from_those_before_it():
     inner = {(home, [*name, "__init__"][1]) for home, name in imports() if name[0] == "groud"}
     assert len(inner) > 30
     assert {(home, used) for home, used in inner if DEPTH[used] > DEPTH[home]} == set()
+
+
+def test_no_method_imports_another_but_for_the_calibrated_model():
+    """A nowcast reuses step 2 for cases that are never reported. Lists model the numbers seen."""
+    methods = {entry.home.split(".")[1] for entry in METHODS.values()}
+    used = {
+        (home, ".".join(name[1:]))
+        for home, name in imports()
+        if home in methods and name[0] == "groud" and {*name[1:2]} & methods - {home}
+    }
+    assert used == {
+        ("nowcasting", "calibrated.adapter"),
+        ("nowcasting", "calibrated.specification"),
+        ("capture", "calibrated.specification"),
+    }
 
 
 def test_no_files_import_each_other_in_a_circle():

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from groud.arrays import Bools, Floats, Ints
 from groud.capture.linkage import Linkage, judge_linkage
@@ -20,24 +19,23 @@ from groud.capture.marks import (
     tabulate,
 )
 from groud.errors import InputError, counted, name_some
-from groud.graph.network import Network
-from groud.io.cells import as_text, in_plain_letters, matches
+from groud.io.cells import as_text, matches
 from groud.io.ids import match_ids
 from groud.io.table import TOTAL, Table, fold
 from groud.io.tables import read_table
 from groud.prepare.anchor_values import VALUE_COLUMNS
-from groud.prepare.areas import join_graph
-from groud.prepare.build import build_problem
+from groud.prepare.build import problem_of_sums
+from groud.prepare.cases import WHOLE, Areas, countable_rows, find_areas
 from groud.prepare.dataset import Dataset
 from groud.prepare.inputs import Inputs, input_files, read_places
 from groud.prepare.keys import check_key_names, with_id_pattern
 from groud.prepare.log import Log
 from groud.prepare.problem import Checked
-from groud.prepare.rows import keyed_rows
 from groud.settings.lists import ONE_EACH, RecaptureSettings
 
 MOST_AREAS, MOST_PEOPLE = 20_000, 10**10
 REPORTED = "reported"
+_WHOLE_COLUMN = "\0id"
 _SELDOM_EMPTY = 10  # people in an area
 _FEW_ROWS = 50  # whose counts may all differ by chance
 _COUNT_NAMES = ("count", "counts", "n", "freq", "frequency", "cases", "people", "persons")
@@ -125,26 +123,16 @@ def read_records(settings: RecaptureSettings, log: Log) -> Records:
 
 
 def check_records(records: Records, settings: RecaptureSettings, log: Log) -> Lists:
-    table, graph, names, unlinked = records.table, records.graph, records.lists, records.unlinked
-    pattern, people = records.pattern, records.people
+    table, names, unlinked = records.table, records.lists, records.unlinked
     others = [name for name in records.others if name != records.group_column]
     id_column = records.id_column if settings.id else None
-    ids, kept = as_text(["all"] * len(table)), np.ones(len(table), dtype=bool)
-    if id_column:
-        ids, kept, graph = _areas(table, id_column, people, graph, settings, log)
-    graph = graph or _islands(ids[kept])
-    if len(graph.ids) > MOST_AREAS:
-        raise InputError(
-            f"There are {len(graph.ids):,} areas, past the limit of {MOST_AREAS:,}. --id names "
-            "each person's area, not the person. Use larger areas."
-        )
-    area = pd.Index(graph.ids).get_indexer(ids[kept])
-    rows, pattern, people = table.take(kept), pattern[kept], people[kept]
-    apart = unlinked_rows(rows, unlinked, graph.ids, area, all_rows=not records.group_column)
+    listed, areas = _areas(records, settings, log)
+    area, rows, pattern, people = areas.of_row, listed.table, listed.pattern, listed.people
+    apart = unlinked_rows(rows, unlinked, areas.ids, area, all_rows=not records.group_column)
     counts, loose = (
-        tabulate(area, len(graph.ids), pattern, it, len(names)) for it in (people, people * apart)
+        tabulate(area, len(areas.ids), pattern, it, len(names)) for it in (people, people * apart)
     )
-    if id_column and len(graph.ids) > 20 and counts.sum(axis=1).max() == 1:
+    if id_column and len(areas.ids) > 20 and counts.sum(axis=1).max() == 1:
         raise InputError(
             f"No two people share a value of {id_column!r}. --id names each person's area, not "
             "the person. For one population, leave it out."
@@ -167,15 +155,16 @@ def check_records(records: Records, settings: RecaptureSettings, log: Log) -> Li
         of_people = [name for name in others if name not in about]
         check_strata_linked(rows, of_people, pattern, trusted, len(names))
 
-    frame = pd.DataFrame({id_column or "id": as_text(graph.ids), REPORTED: counts.sum(axis=1)})
-    frame = frame.join(about)
-    if settings.absent == "missing":
-        frame[REPORTED] = frame[REPORTED].where(frame.index.isin(area))
+    has_row = np.isin(np.arange(len(areas.ids)), area)
+    seen = np.where(has_row | (settings.absent != "missing"), counts.sum(axis=1), np.nan)
+    frame = pd.DataFrame({id_column or "id": as_text(areas.ids), REPORTED: seen}).join(about)
+    lines = np.zeros(len(frame), dtype=np.int64)
+    lines[area[::-1]] = rows.origin.lines[::-1]  # each area's first
     inputs = Inputs(
-        table=read_table(frame, name=table.name),
+        table=Table(frame, replace(rows.origin, lines=lines)),
         id_column=id_column or "id",
         count_column=REPORTED,
-        graph=graph,
+        graph=areas.graph,
         area_map=records.area_map,
         files=records.files,
     )
@@ -183,15 +172,10 @@ def check_records(records: Records, settings: RecaptureSettings, log: Log) -> Li
         strata = (table.find(entry.partition("=")[0]) for entry in unlinked)
         unused = {*others} - {*about, *strata}
         settings = replace(settings, data=given.drop(columns=[*unused], errors="ignore"))
-    if (problem := build_problem(inputs, settings, log)) is None:
-        raise log.error()
-    if settings.graph is None and settings.map is None:
-        said = (notice for notice in problem.notices if not notice.code.endswith("islands"))
-        problem = replace(problem, notices=tuple(said))
-        log.notices = list(problem.notices)
+    problem = problem_of_sums(inputs, seen, settings, log)
     order = problem.order
     linkage = Linkage(linkage.faulty[order], linkage.outlying[order])
-    empty = ~np.isin(order, area)
+    empty = ~has_row[order]
     empty &= not settings.absent and _too_many_empty(problem.low[order][~empty], empty.sum())
     return Lists(problem, names, counts[order], loose[order], linkage, empty)
 
@@ -297,37 +281,28 @@ def _refuse_uncounted(table: Table, others: list[str]) -> None:
             )
 
 
-def _areas(
-    table: Table,
-    id_column: str,
-    people: Floats,
-    graph: Network | None,
-    settings: RecaptureSettings,
-    log: Log,
-) -> tuple[pd.Series, Bools, Network | None]:
-    """Each row's area, the rows that have one, and the graph with every area in that spelling."""
-    sized = table.with_column(REPORTED, people)
-    kept = keyed_rows(sized, id_column, None, (), REPORTED, log, may_drop=bool(settings.unmatched))
-    if log.errors:
-        raise log.error()
-    ids = table.text(id_column).copy()
-    if graph is None:  # North and north are one area
-        return ids.groupby(in_plain_letters(ids)).transform("min"), kept, None
-    amounts = [(people[kept], people[kept])]
-    join = join_graph(table.take(kept), id_column, graph, amounts, settings.unmatched, log)
-    log.notices = [notice for notice in log.notices if notice.code != "graph-extra-areas"]
-    spelled = np.array(graph.ids, dtype=object)
-    spelled[join.place[join.place >= 0]] = join.ids[join.place >= 0]
-    absent = np.delete(spelled, join.place[join.place >= 0]).tolist()
-    if absent:
-        sizes = pd.Series(people[kept]).groupby(join.place).sum().to_numpy()
-        _explain_absent(absent, sizes, graph.origin, settings.absent, log)
-    ids[kept] = np.where(join.place >= 0, spelled[join.place], join.ids)
-    kept[kept] = join.kept
-    graph = graph.renamed(spelled).with_islands(ids[kept])
-    if settings.absent == "skip":
-        graph = graph.subgraph(ids[kept].unique())
-    return ids, kept, graph
+def _areas(records: Records, settings: RecaptureSettings, log: Log) -> tuple[Records, Areas]:
+    """The rows that count, and their areas."""
+    if not settings.id:  # in a column of its own, since "id" may number the people
+        whole = records.table.with_column(_WHOLE_COLUMN, WHOLE)
+        records = replace(records, table=whole, id_column=_WHOLE_COLUMN)
+    records = records.take(
+        countable_rows(records, (), records.people, records.pattern, settings, log)
+    )
+    areas = find_areas(records, records.people, settings.unmatched, log)
+    if not (placed := areas.of_row >= 0).all():
+        records, areas = records.take(placed), replace(areas, of_row=areas.of_row[placed])
+    if records.graph and (absent := areas.without_rows):
+        sizes = pd.Series(records.people).groupby(areas.of_row).sum().to_numpy()
+        _explain_absent(absent, sizes, records.graph.origin, settings.absent, log)
+    if records.graph and settings.absent == "skip":
+        areas = areas.only([areas.ids[at] for at in pd.unique(areas.of_row)])
+    if len(areas.ids) > MOST_AREAS:
+        raise InputError(
+            f"There are {len(areas.ids):,} areas, past the limit of {MOST_AREAS:,}. --id names "
+            "each person's area, not the person. Use larger areas."
+        )
+    return records, areas
 
 
 def _too_many_empty(sizes: Floats, empty: int) -> bool:
@@ -353,11 +328,6 @@ def _explain_absent(
     fact = f"Areas of {origin} with no row were {fate}"
     doubt = " Their intervals allow that the lists did not cover them. --absent settles it." * odd
     log.note("areas-without-people", f"{fact}, {listed}{doubt}", f"{fact}.")
-
-
-def _islands(ids: pd.Series) -> Network:
-    distinct = tuple(ids.unique())
-    return Network(distinct, sparse.csr_array((len(distinct),) * 2))
 
 
 def _about_areas(

@@ -7,7 +7,8 @@ import pandas as pd
 
 from groud.arrays import Bools, Floats, Ints, batches
 from groud.errors import InputError
-from groud.prepare.delays.arrivals import WHOLE, iso
+from groud.prepare.cases import WHOLE
+from groud.prepare.delays.arrivals import iso
 from groud.prepare.delays.timeline import Timeline
 from groud.prepare.problem import Problem
 from groud.results.groups import Groups, group_rows

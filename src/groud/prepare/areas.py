@@ -15,7 +15,7 @@ from groud.io.ids import loosen, match_ids
 from groud.io.table import Table
 from groud.prepare.keys import meet
 from groud.prepare.log import Log, reported_cases
-from groud.prepare.totals import TOTAL_TOLERANCE
+from groud.prepare.totals import total_outside_graph
 
 _MANY_CASES = 50
 
@@ -39,7 +39,7 @@ def join_graph(
     """`amounts` holds the least and greatest count of each row, then the same for exposure."""
     ids, known = table.text(id_column), as_text(graph.ids)
     place = meet(ids, known, (table.name, graph.origin), log)
-    total = _hidden_total(ids, place < 0, amounts)
+    total = total_outside_graph(ids, place < 0, amounts)
     if total.any():
         log.warn(
             "total-row",
@@ -57,14 +57,17 @@ def join_graph(
     if extra.any():
         counts = np.where(amounts[0][0] == amounts[0][1], amounts[0][0], 0) if amounts else None
         _report_extra(table, ids, extra, counts, graph, absent, unmatched, log)
-    if len(absent):
+    kept = ~total & ~(extra & (unmatched == "drop"))
+    return Join(_best_spelling(ids, known, place), place, kept, total)
+
+
+def note_unused_areas(table: Table, graph: Network, join: Join, log: Log) -> None:
+    if len(absent := np.delete(np.array(graph.ids, dtype=object), join.place[join.place >= 0])):
         log.note(
             "graph-extra-areas",
             f"{counted(len(absent), 'area')} in {graph.origin} had no row in {table.name}, and the "
             f"rest of the graph was used: {name_some(absent)}.",
         )
-    kept = ~total & ~(extra & (unmatched == "drop"))
-    return Join(_best_spelling(ids, known, place), place, kept, total)
 
 
 def graph_of_rows(graph: Network, ids: pd.Series, place: Ints) -> tuple[Network, Ints]:
@@ -130,22 +133,6 @@ def _best_spelling(ids: pd.Series, known: pd.Series, place: Ints) -> pd.Series:
     best = ids.copy()
     best.iloc[met] = spellings.array[longest_first[first][np.searchsorted(areas, place[met])]]
     return best
-
-
-def _hidden_total(ids: pd.Series, extra: Bools, amounts: list[tuple[Floats, Floats]]) -> Bools:
-    """The rows of an area such as "United States", whose amounts are those of all the others."""
-    if not extra.any() or not amounts:
-        return np.zeros(len(ids), dtype=bool)
-    area, names = pd.factorize(ids)
-    is_sum = np.bincount(area, extra, len(names)) > 0
-    for least, greatest in amounts:
-        low = np.bincount(area, np.nan_to_num(least))
-        high = np.bincount(area, np.where(np.isfinite(greatest), greatest, np.nan_to_num(least)))
-        slack = TOTAL_TOLERANCE * low
-        is_sum &= (low.sum() - low <= low + slack) & (low - slack <= high.sum() - high)
-        # With only a few cases, one area can equal the rest by chance.
-        is_sum &= (low > 0) & (np.count_nonzero(low) > 3)
-    return np.asarray(is_sum[area])
 
 
 def _could_be_total(counts: Floats, extra: Bools) -> bool:

@@ -4,15 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from groud.arrays import Bools, Floats, Ints
 from groud.graph.graph import Graph
+from groud.graph.network import Network
 from groud.graph.resolve import link_islands, resolve_graph
 from groud.io.cells import TEXT
+from groud.io.ids import match_ids
 from groud.io.table import Table
 from groud.prepare.absent_rows import CheckedRows, with_absent_rows
 from groud.prepare.anchors import Rows, read_anchors
-from groud.prepare.areas import Join, graph_of_rows, join_graph, polygons_of
+from groud.prepare.areas import Join, graph_of_rows, join_graph, note_unused_areas, polygons_of
 from groud.prepare.breaks import read_breaks
 from groud.prepare.counts import describe_counts, read_counts, refuse_sentinels
 from groud.prepare.covariates import Gap, exposure_gaps, find_gaps
@@ -51,16 +54,10 @@ def build_problem(inputs: Inputs, settings: Settings, log: Log) -> Problem | Non
     inputs = inputs if keyed.all() else inputs.take(keyed)
     strata = tuple(only(stratum, keyed) for stratum in strata)
     table, graph = inputs.table, inputs.graph
-    for name in settings.totals_by:
-        log.attempt(table.column, name, "for --totals-by")
-    log.attempt(kept_columns, list(table.frame), settings.keep, [id_column])
-    if settings.label is not None:
-        log.attempt(table.column, settings.label, "for --label")
+    _check_output_columns(inputs, settings, log)
     markers = settings.suppressed or {}
     counts = log.attempt(read_counts, table, count, markers, settings.flags, log) if count else None
-    # The other commands make their own table, with no code among its sums and no absent row.
-    is_users = settings.command == "fit"
-    if count and counts and is_users and settings.incidents is None:
+    if count and counts and settings.incidents is None:
         log.attempt(refuse_sentinels, table, count, counts[0], markers)
     gaps, usable = _gaps(table, count, [terms, reporting], settings, log)
     exposure = _exposure(table, settings) if usable else None
@@ -71,26 +68,86 @@ def build_problem(inputs: Inputs, settings: Settings, log: Log) -> Problem | Non
     join = graph and log.attempt(
         join_graph, table, id_column, graph, amounts, settings.unmatched, log
     )
+    if graph and join:
+        note_unused_areas(table, graph, join, log)
     join = join or _unjoined(table, id_column)
-    reported = np.where(counts[0] == counts[1], counts[0], np.nan) if counts else None
     if inputs.periods or not settings.time:
         log.attempt(check_distinct, table, join.ids, inputs.periods, strata)
-        cell = area_and_period(join.ids, inputs.periods)
-        log.attempt(check_strata, table, strata, cell, reported, log)
-    peopled = join.kept
-    if strata and counts and exposure is not None:
-        peopled = peopled & ~empty_rows(table, exposure, counts[0], log)
-    drop = settings.incomplete == "drop"
-    kept = complete_rows(table, join.ids, gaps, peopled, reported, drop, log)
+    unread = np.full(len(table), np.nan)
+    rows = CheckedRows(inputs, strata, join, join.kept, counts or (unread, unread), exposure)
+    rows = _complete(rows, gaps, settings, log)
+    kept = rows.kept
     if count and counts and kept.any():
         listed = table if kept.all() else table.take(kept)
         log.attempt(describe_counts, listed, count, counts[0][kept], counts[1][kept], log)
-    if counts and graph and is_users and kept.any() and not log.errors:
+    if counts and graph and kept.any() and not log.errors:
         used = [name for side in (terms, reporting) if side for name in side.columns]
-        rows = CheckedRows(inputs, strata, join, kept, counts, exposure)
         rows = log.attempt(with_absent_rows, rows, graph, used, settings, log) or rows
-        inputs, strata, join, kept = rows.inputs, rows.strata, rows.join, rows.kept
-        table, counts, exposure = inputs.table, rows.counts, rows.exposure
+    return _assemble(rows, graph, (terms, reporting) if usable else None, settings, log)
+
+
+def problem_of_sums(inputs: Inputs, sums: Floats, settings: Settings, log: Log) -> Problem:
+    """For a method that has added up its own rows, one for each area, period and stratum.
+
+    Their ids are settled, and are those of the graph, if there is one.
+    """
+    table, id_column = inputs.table, inputs.id_column
+    _check_output_columns(inputs, settings, log)
+    gaps, usable = _gaps(table, inputs.count_column, [], settings, log)
+    graph, ids = inputs.graph, table.text(id_column)
+    if from_own_columns(settings):
+        graph = log.attempt(resolve_graph, settings, table, id_column, inputs.area_map)
+    elif graph is None:
+        graph = Network((), sparse.csr_array((0, 0)), table.name).with_islands(ids.unique())
+    every = np.ones(len(table), dtype=bool)
+    join = Join(ids, match_ids(ids, graph.ids if graph else ()), every, ~every)
+    strata = tuple(read_stratum(table, column) for column in inputs.strata)
+    exposure = _exposure(table, settings) if usable else None
+    rows = CheckedRows(inputs, strata, join, every, (sums, sums), exposure)
+    rows, formulas = _complete(rows, gaps, settings, log), (parse_terms("1"), None)
+    if (problem := _assemble(rows, graph, formulas if usable else None, settings, log)) is None:
+        raise log.error()
+    return problem
+
+
+def _check_output_columns(inputs: Inputs, settings: Settings, log: Log) -> None:
+    table = inputs.table
+    for name in settings.totals_by:
+        log.attempt(table.column, name, "for --totals-by")
+    log.attempt(kept_columns, list(table.frame), settings.keep, [inputs.id_column])
+    if settings.label is not None:
+        log.attempt(table.column, settings.label, "for --label")
+
+
+def _complete(rows: CheckedRows, gaps: list[Gap], settings: Settings, log: Log) -> CheckedRows:
+    """Check the strata, and keep the rows that have people and all that the model needs."""
+    table, periods, ids, (low, high) = (
+        rows.inputs.table,
+        rows.inputs.periods,
+        rows.join.ids,
+        rows.counts,
+    )
+    reported = None if np.isnan(low).all() else np.where(low == high, low, np.nan)
+    if periods or not settings.time:
+        log.attempt(check_strata, table, rows.strata, area_and_period(ids, periods), reported, log)
+    peopled = rows.kept
+    if rows.strata and reported is not None and rows.exposure is not None:
+        peopled = peopled & ~empty_rows(table, rows.exposure, low, log)
+    drop = settings.incomplete == "drop"
+    return replace(rows, kept=complete_rows(table, ids, gaps, peopled, reported, drop, log))
+
+
+def _assemble(
+    rows: CheckedRows,
+    graph: Network | None,
+    formulas: tuple[Terms | None, Terms | None] | None,
+    settings: Settings,
+    log: Log,
+) -> Problem | None:
+    """Add the evidence, the design and the map. `formulas` is None if a column of theirs is bad."""
+    inputs, strata, join, kept = rows.inputs, rows.strata, rows.join, rows.kept
+    table, id_column, count = inputs.table, inputs.id_column, inputs.count_column
+    counts, exposure = None if np.isnan(rows.counts[0]).all() else rows.counts, rows.exposure
     if exposure is not None and strata and kept.any():
         strata = _with_sharing(
             strata, area_and_period(join.ids, inputs.periods), exposure, kept, log
@@ -98,8 +155,9 @@ def build_problem(inputs: Inputs, settings: Settings, log: Log) -> Problem | Non
     least = counts[0] if counts else np.zeros(len(kept))
     anchors = _anchors(inputs, strata, join, kept, least, settings, log)
     breaks = _breaks(inputs, join, kept, settings, log)
-    if not usable or not kept.any():
+    if formulas is None or not kept.any():
         return None
+    terms, reporting = formulas
 
     roster = Roster(table.frame, id_column, settings.label, join.ids)
     inputs = inputs if kept.all() else inputs.take(kept)
@@ -134,7 +192,8 @@ def build_problem(inputs: Inputs, settings: Settings, log: Log) -> Problem | Non
     area_map, periods = inputs.area_map, inputs.periods
     polygons = area_map and log.attempt(polygons_of, graph, area_map, log)
     crs = area_map.crs if area_map else None
-    graph = log.attempt(link_islands, graph, settings, table, id_column, polygons, crs)
+    if inputs.graph or from_own_columns(settings) or settings.islands == "nearest":
+        graph = log.attempt(link_islands, graph, settings, table, id_column, polygons, crs)
     if log.errors or graph is None:
         return None
     log.notices += [*(area_map.notices if area_map else ()), *graph.notices]

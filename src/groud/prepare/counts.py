@@ -65,9 +65,13 @@ def read_counts(
             f"{table.quote(negative, column)}. Mend them, or if one is a code, say what it means, "
             f"as in --suppressed {low[negative][0]:g}=missing."
         )
-    if (huge := low > _LARGEST).any():
-        raise InputError(f"These are too large to be counts: {table.quote(huge, column)}.")
+    refuse_huge(table, column, low)
     return low, high
+
+
+def refuse_huge(table: Table, column: str, counts: Floats) -> None:
+    if (huge := counts > _LARGEST).any():
+        raise InputError(f"These are too large to be counts: {table.quote(huge, column)}.")
 
 
 def describe_counts(table: Table, column: str, low: Floats, high: Floats, log: Log) -> None:

@@ -18,6 +18,7 @@ from groud.io.table import Table, fold
 from groud.io.tables import read_table
 from groud.prepare.anchor_values import VALUE_COLUMNS
 from groud.prepare.calendar import SUNDAY
+from groud.prepare.cases import WHOLE
 from groud.prepare.dataset import Dataset
 from groud.prepare.idle import refuse_idle_options
 from groud.prepare.incident_periods import event_dates
@@ -28,7 +29,6 @@ from groud.prepare.strata import strata_columns
 from groud.prepare.timing import time_columns, time_names
 from groud.settings.delays import NowcastSettings
 
-WHOLE = "all"  # the id of the one area that reports without ids are about
 MISSING_DAY = -1
 _ONE_EACH = "1"  # as --count
 _COUNT_NAMES = ("count", "counts", "confirm", "new confirm", "cases", "deaths", "n", "value")

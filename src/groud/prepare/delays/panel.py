@@ -10,11 +10,13 @@ from groud.arrays import Floats, Ints
 from groud.errors import InputError, counted
 from groud.io.table import Table
 from groud.model.triangle import Triangle, history_wanted
-from groud.prepare.build import build_problem
+from groud.prepare.build import problem_of_sums
+from groud.prepare.cases import Areas, countable_rows
+from groud.prepare.counts import refuse_huge
 from groud.prepare.delays.arrivals import Arrivals, iso, weekday_of
 from groud.prepare.delays.horizon import check_history, choose_max_delay, say_beyond, share_beyond
 from groud.prepare.delays.increments import increments_of
-from groud.prepare.delays.repeats import rows_of_total, without_pasted
+from groud.prepare.delays.repeats import without_pasted
 from groud.prepare.delays.silence import (
     about_silent,
     check_last_releases,
@@ -22,7 +24,7 @@ from groud.prepare.delays.silence import (
     last_heard,
     say_releases,
 )
-from groud.prepare.delays.sites import Areas, find_areas, site_table
+from groud.prepare.delays.sites import areas_of, site_table
 from groud.prepare.delays.timeline import Placed, Timeline, place
 from groud.prepare.delays.validity import known_rows
 from groud.prepare.inputs import Inputs
@@ -30,7 +32,6 @@ from groud.prepare.joins import join_covariates
 from groud.prepare.log import Log
 from groud.prepare.periods import Periods
 from groud.prepare.problem import Checked, Problem, Stratum, combined
-from groud.prepare.rows import keyed_rows
 from groud.prepare.spellings import Reading
 from groud.prepare.strata import level_of, only, read_stratum
 from groud.settings.delays import NowcastSettings
@@ -59,7 +60,7 @@ def cut(arrivals: Arrivals, settings: NowcastSettings, log: Log) -> Cut:
     """What was known on `settings.as_of`. The rows reported later have no say in anything."""
     arrivals, as_of = known_rows(arrivals, settings, log)
     arrivals, strata, added = _keyed_increments(without_pasted(arrivals, log), settings, log)
-    areas = find_areas(arrivals, added, settings, log)
+    areas = areas_of(arrivals, added, settings, log)
     site = combined(strata, areas.of_row)
     timeline, placed = place(arrivals, np.where(site >= 0, added, 0), as_of, settings, log)
     coverage = find_coverage(timeline, placed, settings.absent)
@@ -113,14 +114,11 @@ def cut(arrivals: Arrivals, settings: NowcastSettings, log: Log) -> Cut:
 def _keyed_increments(
     arrivals: Arrivals, settings: NowcastSettings, log: Log
 ) -> tuple[Arrivals, tuple[Stratum, ...], Floats]:
-    """Without the rows that lack an area or a stratum, and those of the areas' total."""
-    table, count = arrivals.table, arrivals.count_column
-    strata = tuple(read_stratum(table, column) for column in arrivals.strata)
+    """Without the rows that lack an area or a stratum, and those of totals."""
+    refuse_huge(arrivals.table, arrivals.count_column, arrivals.amounts)
+    strata = tuple(read_stratum(arrivals.table, column) for column in arrivals.strata)
     added = increments_of(arrivals, strata, settings.cumulative)
-    counted_rows = replace(table.with_column(count, added), marks={})
-    keyed = keyed_rows(counted_rows, arrivals.id_column, None, strata, count, log)
-    keyed = np.array(keyed)
-    keyed[keyed] = ~rows_of_total(arrivals.take(keyed), added[keyed], log)
+    keyed = countable_rows(arrivals, strata, added, arrivals.dates.day, settings, log)
     return arrivals.take(keyed), tuple(only(it, keyed) for it in strata), added[keyed]
 
 
@@ -167,7 +165,7 @@ def _problem(
     settings: NowcastSettings,
     log: Log,
 ) -> Problem:
-    """The counts, by site and then period, as a table that is checked as a fit's is."""
+    """`counts` are by site and then period."""
     sites = site_table(arrivals, areas, strata, settings)
     shown, each = len(counts) // len(sites), len(sites) // len(areas.ids)
     area, period, level = np.indices((len(areas.ids), shown, each)).reshape(3, -1)
@@ -179,8 +177,7 @@ def _problem(
     time, count = arrivals.dates.column, arrivals.count_column
     table = replace(sites, marks={c: m for c, m in sites.marks.items() if c in sites.frame})
     table = table.take(site).with_column(time, _as_given(arrivals, periods)[period])
-    # A fit refuses counts that are all zero. A nowcast has earlier dates to learn from.
-    table = table.with_column(count, counts + (not counts.any()))
+    table = table.with_column(count, counts)
     for extra in arrivals.covariates:
         table = join_covariates(table, extra, arrivals.id_column, (time, periods), settings, log)
     inputs = Inputs(
@@ -195,17 +192,7 @@ def _problem(
         files=arrivals.files,
         strata=arrivals.strata,
     )
-    problem = build_problem(inputs, settings, log)
-    if problem is None:
-        raise log.error()
-    unlinked = not problem.graph.adjacency.nnz and arrivals.graph is None
-    idle = ["mostly-islands", "islands"] * unlinked
-    notices = tuple(notice for notice in problem.notices if notice.code not in idle)
-    log.notices = [notice for notice in log.notices if notice.code not in idle]
-    low = problem.low * counts.any()
-    return replace(
-        problem, table=problem.table.assign(**{count: low}), low=low, high=low, notices=notices
-    )
+    return problem_of_sums(inputs, counts, settings, log)
 
 
 def _as_given(arrivals: Arrivals, periods: Periods) -> pd.Index:

@@ -1,15 +1,14 @@
-"""Rows that would count cases twice: releases pasted in again, and a total among its areas."""
+"""Releases that were pasted in again, and would count their cases twice."""
 
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Bools, Floats, Ints
+from groud.arrays import Floats, Ints
 from groud.errors import counted
 from groud.prepare.delays.arrivals import Arrivals, iso
 from groud.prepare.log import Log
 
 _CHANCE = 1e-8  # that so many rows in a row all have a twin, below which they were pasted
-_TOTAL_TOLERANCE, _MANY_CASES = 0.01, 200
 
 
 def without_pasted(arrivals: Arrivals, log: Log) -> Arrivals:
@@ -50,17 +49,3 @@ def _copies(kind: Ints, release: Ints, releases: int) -> Ints:
     twinned = min((np.count_nonzero(others > 1) + 1) / (len(others) + 2), 0.5)
     run = np.cumsum(np.diff(copies, prepend=0) != 0)
     return np.where(twinned ** np.bincount(run[of_kind])[run] < _CHANCE, copies, 1)
-
-
-def rows_of_total(arrivals: Arrivals, added: Floats, log: Log) -> Bools:
-    """Those of an area that is, on every date, the sum of the others."""
-    area, ids = pd.factorize(arrivals.table.text(arrivals.id_column))
-    cases = np.bincount(area, added, 1)
-    rows = np.asarray(area == cases.argmax())
-    by_date = pd.Series(np.where(rows, added, -added)).groupby(arrivals.dates.day).sum()
-    is_sum = by_date.abs().sum() <= _TOTAL_TOLERANCE * cases.max()
-    if not (is_sum and len(ids) >= 3 and cases.max() >= _MANY_CASES):
-        return np.zeros(len(rows), dtype=bool)
-    fact = f"Left out {ids[cases.argmax()]}, which is the sum of the other areas on every date"
-    log.note("total-row", f"{fact} ({arrivals.table.place(rows)}).", f"{fact}.")
-    return rows

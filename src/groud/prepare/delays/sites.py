@@ -1,16 +1,15 @@
 """The areas and strata of a nowcast, with what the reports say about each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from groud.arrays import Floats, Ints
 from groud.errors import InputError, counted, name_some
-from groud.graph.network import Network
+from groud.io.ids import match_ids
 from groud.io.table import Table, fold
-from groud.prepare.areas import join_graph
+from groud.prepare.cases import Areas, find_areas
 from groud.prepare.delays.arrivals import Arrivals
 from groud.prepare.inputs import from_own_columns
 from groud.prepare.log import Log
@@ -22,48 +21,28 @@ _FEW_ISLANDS = 0.1  # of the areas; more that an edge list lacks are a mismatch 
 _MANY_CASES = 200
 
 
-@dataclass(frozen=True)
-class Areas:
-    ids: list[str]  # sorted
-    of_row: Ints  # each report's, or -1 if it is left out
-    graph: Network | None  # under these ids; None where it is to be made from columns
-
-
-def find_areas(arrivals: Arrivals, added: Floats, settings: NowcastSettings, log: Log) -> Areas:
-    """Those of the reports, and those of the graph, which so far have a count of zero."""
-    table, graph = arrivals.table, arrivals.graph
+def areas_of(arrivals: Arrivals, added: Floats, settings: NowcastSettings, log: Log) -> Areas:
+    """In order of id: those of the reports, and those of the graph, which so far count as zero."""
+    table, graph, unmatched = arrivals.table, arrivals.graph, settings.unmatched
     _refuse_case_numbers(table, arrivals.id_column)
-    if graph is None:
-        of_row, names = pd.factorize(table.text(arrivals.id_column), sort=True)
-        if from_own_columns(settings):
-            return Areas(list(names), of_row, None)
-        if len(names) > 1:
-            message = "No graph was given, so no area borrows from its neighbours."
-            log.note("no-graph", f"{message} --graph or --map adds them.")
-        alone = Network((), sparse.csr_array((0, 0)), table.name)
-        return Areas(list(names), of_row, alone.with_islands(names))
-
-    # An edge list may leave islands out. A fit trusts that only if every area has a row.
-    said, unmatched = Log(), settings.unmatched
-    if unmatched is None and graph.is_edge_list:
-        trial = join_graph(table, arrivals.id_column, graph, [], "island", Log())
-        lacking = trial.ids[trial.place < 0].nunique()
+    if graph and graph.is_edge_list and unmatched is None:
+        # An edge list may leave islands out. A fit trusts that only if every area has a row.
+        lacking = np.count_nonzero(
+            match_ids(table.text(arrivals.id_column).unique(), graph.ids) < 0
+        )
         unmatched = "island" if lacking <= max(_FEW_ISLANDS * len(graph.ids), 1) else None
-    join = join_graph(table, arrivals.id_column, graph, [(added, added)], unmatched, said)
-    log.notices += [notice for notice in said.notices if notice.code != "graph-extra-areas"]
-    met = np.flatnonzero(join.place >= 0)
-    places, first = np.unique(join.place[met], return_index=True)
-    spelled = np.array(graph.ids, dtype=object)
-    spelled[places] = join.ids.iloc[met[first]].to_numpy(dtype=object)
-    if len(silent := np.delete(spelled, places)):
+    areas = find_areas(arrivals, added, unmatched, log)
+    areas = areas.only(sorted(areas.ids))
+    if graph is None and len(areas.ids) > 1 and not from_own_columns(settings):
+        message = "No graph was given, so no area borrows from its neighbours."
+        log.note("no-graph", f"{message} --graph or --map adds them.")
+    if graph and (silent := areas.without_rows):
         log.note(
             "areas-without-reports",
             f"No report has come from {counted(len(silent), 'area')} in {graph.origin}, which "
-            f"count as zero so far: {name_some(sorted(silent))}.",
+            f"count as zero so far: {name_some(silent)}.",
         )
-    graph = graph.renamed(spelled).with_islands(join.ids[join.kept & (join.place < 0)].unique())
-    ids = sorted(graph.ids)
-    return Areas(ids, np.where(join.kept, pd.Index(ids).get_indexer(join.ids), -1), graph)
+    return areas
 
 
 def site_table(
