@@ -43,3 +43,10 @@ def test_check_covers_the_columns_of_the_output_options(run):
     assert status == 2
     assert "'nme' for --totals-by" in said
     assert "'nam' for --label" in said
+
+
+def test_check_refuses_a_folder_that_the_fit_would(run, tmp_path):
+    (tmp_path / "areas.csv").write_text("mine", encoding="utf-8")
+    status, _, said = run("check", INPUTS / "clean.csv", "cases ~ 1", *FLAGS, "--out", tmp_path)
+    assert status == 2 and "would replace areas.csv" in said
+    assert [path.name for path in tmp_path.iterdir()] == ["areas.csv"]

@@ -12,7 +12,7 @@ def command(
     formula: Formula = None,
     *,
     out: Annotated[
-        str | None, usual("Accepted so that a fit's line works; nothing is written.", "FOLDER")
+        str | None, usual("Checked as a run would check it; nothing is written.", "FOLDER")
     ] = None,
     config: Config = None,
     flags: FitFlags = None,
@@ -30,7 +30,7 @@ def command(
 
     from groud.methods.inspection import inspect_inputs
 
-    inspection = inspect_inputs(settings)
+    inspection = inspect_inputs(settings, out)
     if inspection.understood:
         print(inspection.summary(messages=False), flush=True)
     show_notices(inspection.notices)

@@ -7,6 +7,7 @@ from groud.methods import method_of
 from groud.prepare.log import Log
 from groud.results.declared import ABOUT_ZEROS, INSPECTED
 from groud.results.screening import without_counts
+from groud.saving.save import check_folder
 from groud.settings import Settings
 
 
@@ -51,9 +52,11 @@ class Inspection:
         return self.summary()
 
 
-def inspect_inputs(settings: Settings) -> Inspection:
+def inspect_inputs(settings: Settings, out: str | None = None) -> Inspection:
     """All that a run does before it fits."""
     method, log = method_of(settings), Log()
+    if out is not None:
+        log.attempt(check_folder, out, settings)
     dataset = log.attempt(method.read, log)
     checked = method.examine(dataset, log)
     understood = list(method.describe(dataset, checked)) if dataset else []
