@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from groud.batching.batch import Batch
+from groud.batching.batch import Batch, check_batch_folder, gather_tables, save_batch
 from groud.batching.cases import split_cases
 from groud.batching.counts import split_counts
 from groud.batching.fingerprints import (
@@ -14,10 +14,8 @@ from groud.batching.fingerprints import (
     with_model,
 )
 from groud.batching.fitting import Shared, fit_group
-from groud.batching.gathered import gather_tables
 from groud.batching.groups import Split
 from groud.batching.portable import portable
-from groud.batching.saving import check_batch_folder, save_batch
 from groud.errors import FitError, InputError, Notice, counted, emit, name_some, note
 from groud.io.table import fold
 from groud.jobs.run import Finished, Job, run_jobs

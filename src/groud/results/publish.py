@@ -1,22 +1,24 @@
 """From a fit to its `Publication`, with small counts withheld once for every output."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from groud.arrays import Bools
+from groud.errors import Notice
 from groud.findings import Findings, Study
 from groud.prepare.problem import Problem
 from groud.prepare.roster import names_in
 from groud.publication import Places, Publication, Rows, published_inputs
-from groud.results.changes import published_changes
 from groud.results.estimates import Estimates, checked_heads
-from groud.results.groups import find_column
+from groud.results.groups import find_column, group_rows
 from groud.results.incomplete import PublishedTallies
 from groud.results.keeping import screen_kept, with_kept
+from groud.results.pairing import about_boundaries, at_both_ends
 from groud.results.screening import (
     explain,
     only_declared,
@@ -26,10 +28,10 @@ from groud.results.screening import (
     screen_effects,
     screen_findings,
     screen_notices,
+    screen_study,
 )
-from groud.results.study_screening import screen_study
 from groud.results.sums import published_groupings, published_sums
-from groud.results.tallies import rate_columns
+from groud.results.tallies import Tallies, rate_columns
 from groud.results.withholding import pooled_measures, withhold
 from groud.settings import Settings
 from groud.version import __version__
@@ -145,3 +147,16 @@ def _places(problem: Problem, label: str | None) -> Places:
         links=np.column_stack([links.row, links.col]),
         dropped=problem.dropped,
     )
+
+
+def published_changes(
+    tallies: Tallies, groupings: Sequence[str]
+) -> tuple[dict[str, pd.DataFrame], list[Notice]]:
+    """By grouping column, with "" for overall."""
+    problem, last = tallies.problem, len(tallies.problem.periods) - 1
+    if last < 1 or tallies.outcome.level_from == "none":
+        return {}, []
+    every = [group_rows(problem, [by] if by else []) for by in ["", *groupings]]
+    tables = tallies.changes([at_both_ends(problem, it, 0, last) for it in every], 0, last)
+    changes = dict(zip(["", *groupings], tables, strict=True))
+    return changes, about_boundaries(problem, every, 0, last)

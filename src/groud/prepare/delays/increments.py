@@ -1,17 +1,19 @@
-"""What each row adds to its count, and whether counts were taken for what they are."""
+"""What each row adds to its count: running totals become increments, and pasted releases go."""
 
 import numpy as np
 import pandas as pd
 
 from groud.arrays import Bools, Floats, Ints
-from groud.errors import InputError
+from groud.errors import InputError, counted
 from groud.io.ids import loosen
 from groud.prepare.delays.arrivals import Arrivals, iso
 from groud.prepare.keys import refuse_repeats
+from groud.prepare.log import Log
 from groud.prepare.problem import Stratum, combined, in_words
 
 # A date's counts show their kind once it has this many rows, and it takes this many such dates.
 _TELLING_ROWS, _TELLING_DATES = 3, 10
+_CHANCE = 1e-8  # that so many rows in a row all have a twin, below which they were pasted
 
 
 def increments_of(
@@ -80,3 +82,43 @@ def _shapes(values: Floats, starts: Bools, settled: Bools) -> tuple[Ints | None,
     rising = held[telling].mean() > 0.9 and grew[telling].mean() > 0.3
     falling = dwindled[telling].mean() > 0.5
     return example(held & grew) if rising else None, example(dwindled) if falling else None
+
+
+def without_pasted(arrivals: Arrivals, log: Log) -> Arrivals:
+    """Identical rows are normal among cases, but not whole releases that have each row twice."""
+    rows = np.flatnonzero(arrivals.amounts != 0)
+    days, release = np.unique(arrivals.known_on[rows], return_inverse=True)
+    kind: Ints = release
+    for values in (arrivals.dates.day, arrivals.amounts):
+        kind = _split(kind, values[rows])
+    # Each column can only tell rows apart, so most files are cleared after the first few.
+    for column in dict.fromkeys([arrivals.id_column, *arrivals.table.frame.columns]):
+        kind = _split(kind, arrivals.table.text(column).iloc[rows])
+        if ((copies := _copies(kind, release, len(days))) == 1).all():
+            return arrivals
+    pasted = copies > 1
+    nth = pd.Series(kind).groupby(kind).cumcount().to_numpy()
+    again = np.zeros(len(arrivals.table), dtype=bool)
+    again[rows] = pasted[release] & (nth >= np.bincount(kind)[kind] // copies[release])
+    fact = f"Every row reported from {iso(days[pasted][0])} to {iso(days[pasted][-1])} is repeated."
+    left_out = f"Left out {counted(int(again.sum()), 'row')} ({arrivals.table.place(again)})."
+    log.note("releases-repeated", f"{fact} {left_out}", f"{fact} The copies were left out.")
+    return arrivals.take(~again)
+
+
+def _split(kind: Ints, values: Floats | Ints | pd.Series) -> Ints:
+    codes = pd.factorize(values)[0] + 1
+    return np.asarray(pd.factorize(kind * (codes.max(initial=0) + 1) + codes)[0])
+
+
+def _copies(kind: Ints, release: Ints, releases: int) -> Ints:
+    """By release: how many times each of its rows is there, or 1 where that may be chance."""
+    times = np.bincount(kind)
+    of_kind = np.zeros(len(times), dtype=np.int64)
+    of_kind[kind] = release
+    copies = np.zeros(releases, dtype=np.int64)
+    np.gcd.at(copies, of_kind, times)
+    others = times[copies[of_kind] == 1]
+    twinned = min((np.count_nonzero(others > 1) + 1) / (len(others) + 2), 0.5)
+    run = np.cumsum(np.diff(copies, prepend=0) != 0)
+    return np.where(twinned ** np.bincount(run[of_kind])[run] < _CHANCE, copies, 1)

@@ -15,8 +15,7 @@ from groud.prepare.cases import Areas, countable_rows
 from groud.prepare.counts import refuse_huge
 from groud.prepare.delays.arrivals import Arrivals, iso, weekday_of
 from groud.prepare.delays.horizon import check_history, choose_max_delay, say_beyond, share_beyond
-from groud.prepare.delays.increments import increments_of
-from groud.prepare.delays.repeats import without_pasted
+from groud.prepare.delays.increments import increments_of, without_pasted
 from groud.prepare.delays.silence import (
     about_silent,
     check_last_releases,
