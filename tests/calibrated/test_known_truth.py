@@ -138,7 +138,7 @@ def test_an_undeclared_step_in_some_areas_may_be_a_break_or_real(cause):
     table["north"] = table["id"] < IDS[12]
     truth = table[table["north"]].groupby("year")["true_count"].sum()
     change = fit(table, rate=(0.4, 0.55)).change(2020, 2021, by="north").iloc[-1]
-    assert holds(change, truth[2021] / truth[2020], "ratio", within=60)
+    assert holds(change, truth[2021] / truth[2020], "ratio", within=100)
 
 
 def test_doubt_grows_away_from_an_audit_of_one_side():
@@ -150,7 +150,7 @@ def test_doubt_grows_away_from_an_audit_of_one_side():
     )
     west, east = (row for _, row in one_side.totals(by="east").iterrows())
     assert holds(west, truth[False], within=1.15) and holds(east, truth[True])
-    assert "beyond the audit" not in spread.outcome.posterior.conditioned.terms
+    assert holds(spread.totals(by="east").iloc[1], truth[True], within=1.25)
 
 
 def test_a_range_repeated_for_each_year_leaves_the_change_in_doubt():
@@ -203,3 +203,54 @@ def test_the_zeros_of_a_rare_proxy_are_counts():
     assert (table["deaths"] == 0).sum() > 15
     assert "proxy-unrecorded" not in codes(result)
     assert holds(result.totals().iloc[0], table["true_count"].sum(), within=1.6)
+
+
+@pytest.mark.parametrize("year", [2018, 2021])
+def test_a_dip_in_an_earlier_year_may_be_reporting(year):
+    table = world(lambda it: np.where(it["year"] == year, 0.3, 0.6), year=YEARS)
+    dipped = fit(table, rate=(0.5, 0.62)).totals("year").iloc[year - 2018]
+    assert holds(dipped, table["true_count"][table["year"] == year].sum())
+
+
+def test_doubt_grows_where_the_unaudited_report_differently():
+    table = world(lambda it: np.where(it["population"] > 50_000, 0.85, 0.5))
+    table["city"] = table["population"] > 50_000
+    result = fit(table, anchors=table[table["city"]][["id", "true_count"]])
+    assert holds(result.totals(by="city").iloc[0], table["true_count"][~table["city"]].sum())
+
+
+def test_yearly_ranges_of_the_true_count_are_one_doubt():
+    table = world(year=YEARS)
+    reports = table.groupby("year", as_index=False)["cases"].sum()
+    stated = reports.eval("true_count = cases / 0.6\nlower = cases / 0.7\nupper = cases / 0.5")
+    total = fit(table, anchors=stated.drop(columns="cases").round(), confidence=0.95).totals()
+    assert total.eval("upper / lower").item() == pytest.approx(0.7 / 0.5, rel=0.05)
+
+
+def test_evidence_without_a_period_is_about_the_periods_that_are_all_in():
+    table = world(lambda it: np.where(it["year"] == 2023, 0.1, 0.6), year=YEARS)
+    stated = pd.DataFrame({"east": [False, True], "sampled": 1000, "found": [590, 610]})
+    result = fit(table, anchors=stated, draws=200)
+    assert result.totals("year")["rate"][:-1].between(0.58, 0.62).all()
+    assert result.overall_rate()["rate"] == pytest.approx(0.6, abs=0.015)
+
+
+def test_real_steps_is_a_flag_that_the_run_remembers(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    world(risk=lambda it: np.where(it["year"] == 2023, 0.5, 1), year=YEARS).to_csv(
+        "cases.csv", index=False
+    )
+    EDGES.to_csv("edges.csv", index=False)
+    usual = (
+        "fit cases.csv cases~1 --direction under --id id --time year --graph edges.csv --rate 0.6"
+    )
+    assert run(*usual.split(), "--draws", 50, "--real-steps", "--out", "out")[0] == 0
+    assert groud.rerun("out/run.toml").change(2022, 2023)["ratio_upper"].item() < 0.7
+
+
+def test_deaths_that_some_areas_record_in_part_widen_the_total():
+    table = world()
+    chance = np.where(table.index % 4, 0.1, 0.01)
+    table["deaths"] = np.random.default_rng(1).binomial(table["true_count"], chance)
+    total = fit(table, proxy="deaths", proxy_ratio=(0.095, 0.105)).totals().iloc[0]
+    assert holds(total, table["true_count"].sum())

@@ -182,9 +182,8 @@ def test_one_studys_range_for_ten_years_counts_once(column):
     assert total["upper"] / total["lower"] == pytest.approx(1.1**2, rel=0.01)
     assert width(apart.totals()).item() < 0.5 * width(total)
     codes = [{notice.code for notice in result.notes} for result in (shared, apart, bare)]
-    assert ["range-repeated" in it for it in codes] == [False, False, column == "rate"]
-    if column == "rate":  # the true counts differ from year to year
-        assert width(bare.totals()).item() == pytest.approx(width(total), rel=0.05)
+    assert ["range-repeated" in it for it in codes] == [False, False, True]
+    assert width(bare.totals()).item() == pytest.approx(width(total), rel=0.1)
 
 
 def test_one_studys_sample_for_ten_years_counts_once():

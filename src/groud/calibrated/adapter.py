@@ -1,6 +1,7 @@
 """The calibrated method, from a checked problem to an outcome."""
 
 import numpy as np
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from groud.arrays import SIDES, Floats
@@ -61,9 +62,7 @@ def weigh_evidence(problem: Problem, pools: Pools, report: Reporter) -> Outcome:
     anchors = gather_anchors(problem, counts, proxy)
     if proxy:
         second = ProxyFit(pools, proxy, collected(anchors), settings.share)
-        anchors = gather_anchors(
-            problem, counts, proxy, second.totals
-        )  # with its suppressed counts
+        anchors = gather_anchors(problem, counts, second.doubted, second.totals)
     posterior = Posterior(pools, collected(anchors), settings.share, order, second)
     columns, totals = summarise(posterior, posterior, problem, report)
 
@@ -97,6 +96,14 @@ def summarise(
     rows, evidence = len(problem.order), posterior.evidence
     sizes = np.diff(evidence.stated.members.indptr)
     sums = ((sizes > 1) | (evidence.on_counts & ~evidence.exact)) & (sizes < rows)
-    anchored = evidence.stated.members[sums][:, np.argsort(problem.order)]
+    # A sum that is either real or reporting has its median at one of the two, and its mean between.
+    model = posterior.counts.model
+    dips = [] if model.dips is None else [np.flatnonzero(model.dips)]
+    steps = [
+        sparse.csr_array((np.ones(len(it)), it, [0, len(it)]), shape=(1, rows))
+        for it in (*model.shortfalls, *model.suspected, *dips)
+    ]
+    anchored = sparse.vstack([evidence.stated.members[sums], *steps], format="csr")
+    anchored = anchored[:, np.argsort(problem.order)]
     confidence, uncounted = problem.settings.confidence, np.isnan(problem.low)
     return summarise_draws(draws, rows, confidence, report, anchored=anchored, uncounted=uncounted)

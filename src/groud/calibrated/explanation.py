@@ -14,7 +14,6 @@ from groud.calibrated.notices import (
     testing_anchors,
 )
 from groud.calibrated.proxy import stated_ratios, what_is_assumed, what_it_taught
-from groud.calibrated.repeats import one_doubt_each
 from groud.errors import counted, name_some
 from groud.inference.counts import CountsFit
 from groud.inference.posterior import Posterior
@@ -99,8 +98,7 @@ def _from_counts(counts: CountsFit) -> str:
 def _from_evidence(problem: Problem, posterior: Posterior, details: dict[str, Any]) -> str:
     if not problem.anchors:
         return "None on single areas or regions, so every difference in rate rests on assumptions."
-    stated = len(one_doubt_each(problem))
-    kinds = Counter(posterior.evidence.each(lambda kind: kind.descriptions)[:stated])
+    kinds = Counter(posterior.evidence.each(lambda kind: kind.descriptions)[: len(problem.anchors)])
     used = ", ".join(counted(number, kind) for kind, number in sorted(kinds.items()))
     settled = details["uncertainty"]["settled_by_evidence"]
     return (
@@ -182,10 +180,13 @@ def _other_assumptions(
             "A sudden fall in all areas is likelier late or lost reports than real, so an overall "
             "rate is taken to be that of the other periods."
         )
-    if problem.suspected_breaks and problem.settings.share is None:
-        sentences.append("A sudden step in some areas is likelier real than a break.")
+    if "suspected breaks" in posterior.conditioned.terms:
+        sentences.append(
+            "A sudden step in some areas, or a dip in one period, is taken to be real, but the "
+            "intervals allow that it is reporting. --real-steps rules that out."
+        )
     if "beyond the audit" in posterior.conditioned.terms:
-        sentences.append("The anchors cover one part of the map, and tell less about the rest.")
+        sentences.append("The anchored areas are unlike the others, and tell less about them.")
     unseen = np.linalg.norm([sd["estimate"] for sd in details["rate_sds"].values()])
     sentences.append(
         f"Rates may also differ by a factor of about {np.exp(unseen):.2f} in ways that the counts "

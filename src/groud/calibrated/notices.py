@@ -128,13 +128,6 @@ def _about_anchors(
             "figure. Each still holds for its own rows, and an audited area like that teaches "
             "the others next to nothing.",
         )
-    if repeated := [it.label for it in anchors if it.repeated]:
-        yield note(
-            "range-repeated",
-            f"The figure of {name_some(repeated, 3)} is given several times, and was taken for one "
-            "study, whose error does not average out. If the studies are separate, give each its "
-            "own label in a column `study`.",
-        )
     if others := len(posterior.rates.others.anchors):
         yield note(
             "anchors-sampled",

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from groud.arrays import SIDES, Bools, Floats, Ints
-from groud.calibrated.repeats import one_doubt_each
 from groud.diagnostics.periods import name_periods
 from groud.errors import InputError, counted
 from groud.inference.counts import CountsFit
@@ -16,7 +16,7 @@ from groud.model import priors
 from groud.model.counts import TIME, CountModel
 from groud.model.covariates import Covariates, Effect, spline
 from groud.model.evidence.base import Statements
-from groud.model.evidence.collection import OTHER_COLUMNS
+from groud.model.evidence.collection import KINDS, OTHER_COLUMNS
 from groud.model.evidence.ranges import Z_95
 from groud.model.icar import Icar
 from groud.model.index import Axis, Index, exchangeable, random_walk
@@ -55,6 +55,7 @@ def count_model(problem: Problem) -> CountModel:
         breaks=tuple(breaks),
         shortfalls=tuple(_shortfalls(problem, np.concatenate([order[:0], *breaks]))),
         suspected=tuple(_misreported(problem, it) for it in problem.suspected_breaks),
+        dips=None if problem.dips is None else problem.dips[problem.period[order]],
         years=_years(problem),
     )
 
@@ -181,7 +182,7 @@ def gather_anchors(
     """
     place, everything, rate = np.argsort(problem.order), problem.order, problem.settings.rate
     anchors = sorted(
-        one_doubt_each(problem),
+        (_without_shortfalls(problem, anchor) for anchor in problem.anchors),
         key=lambda it: (place[it.rows].min(), len(it.rows), it.kind != "true_count", it.value),
     )
     if rate is not None:
@@ -200,12 +201,18 @@ def gather_anchors(
     return [*anchors, Anchor("the prior", everything, "prior", 1.0)] if anchors else []
 
 
+def _without_shortfalls(problem: Problem, anchor: Anchor) -> Anchor:
+    """A rate for several periods is that of the ones whose reports are all in."""
+    if not problem.short_periods or KINDS[anchor.kind].on_counts:
+        return anchor
+    rows = anchor.rows[~np.isin(problem.period[anchor.rows], problem.short_periods)]
+    return replace(anchor, rows=rows) if len(rows) else anchor
+
+
 def _parts_of_overall(problem: Problem, counts: CountsFit) -> list[Ints]:
-    """The overall rate is that of periods whose reports are all in. Where mistyped counts dominate,
-    it would say nothing of the other rows, so they are given it apart.
-    """
+    """Where mistyped counts dominate, the overall rate would say nothing of the other rows."""
     model, filled = counts.model, counts.reports.filled
-    rows = np.delete(np.arange(len(filled)), np.concatenate([np.zeros(0, int), *model.shortfalls]))
+    rows = np.flatnonzero(problem.all_in[problem.order])
     gross = np.isin(rows, model.gross_rows)
     if not gross.any() or filled[rows[gross]].sum() < _DOMINANT * filled[rows].sum():
         return [problem.order[rows]]

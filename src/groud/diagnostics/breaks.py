@@ -86,7 +86,7 @@ def _quoted(cells: Iterable[object]) -> str:
 
 _WINDOW = 3  # periods on each side
 _FALSE_ALARMS = 0.01  # per panel
-_LEAST_STEP = np.log(2)
+_LEAST_STEP = np.log(1.6)
 _LEAST_AT_ONCE = 0.6  # of the step; a steady drift makes a third to a half of it in one period
 _LEAST_AREAS = 5
 _TRIMMINGS = 3

@@ -18,6 +18,8 @@ from groud.prepare.problem import Problem
 # A panel's reports as one series over time, whichever areas each period happens to have.
 
 _SWEEPS = 5
+_LEAST_DIP = np.log(1.4)
+_DIP_SCORE = 3.5  # against chance and the other periods' moves together
 
 
 @dataclass(frozen=True)
@@ -285,3 +287,29 @@ def _covariances(times: Floats) -> Floats:
     # A bend or a season explains what the larger steps of the slope otherwise would.
     calm = plain[variances[:, 2] < 0.02**2]
     return np.concatenate([plain, *(calm + extra for extra in extras)])
+
+
+def dips(series: Series) -> Floats:
+    """By period, the log of its reports over what those beside it predict; 0 for most.
+
+    A dip is more abrupt than the series ever moves, but too mild, or its history too short, to say
+    that reports are missing.
+    """
+    due, found = series.total(series.due), np.zeros(series.periods)
+    places = np.flatnonzero(due > 0)
+    if len(places) < 2:
+        return found
+    cases = series.total(middle(series.low, series.high))[places] + 0.5
+    level = np.log(cases / due[places])
+    moves = np.diff(level)
+    # At either end, a trend may simply go on.
+    first = level[1] - max(moves[1], 0) if len(moves) > 1 else level[1]
+    last = level[-2] + min(moves[-2], 0) if len(moves) > 1 else level[-2]
+    beside = np.array([np.append(first, level[:-1]), np.append(level[1:], last)])
+    beside[1, 0], beside[0, -1] = first, last
+    for at in np.flatnonzero((depth := beside.min(axis=0) - level) > _LEAST_DIP):
+        others = np.abs(np.delete(moves, np.clip([at - 1, at], 0, len(moves) - 1)))
+        usual = 1.4826 * np.median(others) if len(others) else 0.0
+        if depth[at] > _DIP_SCORE * np.sqrt(usual**2 + 2 / cases[at]):
+            found[places[at]] = level[at] - beside[:, at].mean()
+    return found

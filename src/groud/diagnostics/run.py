@@ -14,7 +14,7 @@ from groud.diagnostics.breaks import reporting_breaks
 from groud.diagnostics.check import Check
 from groud.diagnostics.departures import departing_groups
 from groud.diagnostics.outliers import outlying_areas
-from groud.diagnostics.periods import empty_periods, late_reports, series_of
+from groud.diagnostics.periods import dips, empty_periods, late_reports, series_of
 from groud.diagnostics.predictive import predictive_checks
 from groud.findings import CHECK_COLUMNS, Findings
 from groud.outcome import Outcome
@@ -95,10 +95,16 @@ class Diagnostics:
 
     def with_steps(self) -> Problem:
         """The problem, with the sudden steps that the fit must not simply take for real."""
-        checks = [] if self._problem.settings.real_steps else self.checks()
+        problem, checks = self._problem, self.checks()
+        if problem.settings.real_steps or len(problem.periods) < 2 or not checks:
+            return problem
+        short = sorted(period for it in checks for period in it.periods)
+        milder = dips(series_of(problem, self._rows))
+        milder[short] = 0
         return replace(
-            self._problem,
-            short_periods=tuple(sorted(period for it in checks for period in it.periods)),
+            problem,
+            short_periods=tuple(short),
+            dips=milder if milder.any() else None,
             suspected_breaks=tuple(step for it in checks for step in it.breaks),
         )
 

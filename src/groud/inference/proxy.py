@@ -22,7 +22,7 @@ from groud.model.counts import TIME
 from groud.model.covariates import Covariates, Effect
 from groud.model.evidence.collection import Collection
 from groud.model.link import Link
-from groud.model.proxy import Informed, Proxy, Response
+from groud.model.proxy import RECORDED_DRAWS, Informed, Proxy, Response
 from groud.model.rates import RateModel
 from groud.model.terms import Copy, Fitted, Independent, Term, at_rows
 from groud.progress import silent
@@ -151,6 +151,13 @@ class ProxyFit:
         return np.asarray(proxy.low[proxy.low == proxy.high].sum() + suppressed)
 
     @property
+    def doubted(self) -> Proxy:
+        """A stated ratio may be a typical area's, which its own variation parts from the mean."""
+        normal = self.counts.stream("typical ratio").standard_normal(RECORDED_DRAWS)
+        factor = np.exp((normal - normal.mean()) * self.own_sd**2 / 2)
+        return replace(self.proxy, recorded=self.proxy.recorded * factor)
+
+    @property
     def weights(self) -> dict[str, float]:
         return dict(zip(self._parts, (self.related * self.splits.weight).tolist(), strict=True))
 
@@ -222,6 +229,7 @@ class ProxyFit:
             breaks=(),
             shortfalls=(),
             suspected=(),
+            dips=None,
             mean_sd=float(np.hypot(priors.PROXY_OWN_SCALE.median, seen)),
         )
         return CountsFit(own, counts.draws, int(counts.stream("proxy").integers(2**62)), silent)
@@ -405,7 +413,7 @@ def _log_density(departure: Floats, covariance: Floats) -> float:
 
 _SHARES = np.append(0, np.geomspace(0.005, 0.8, 24))  # of the units that record nothing
 _SIZES = np.geomspace(0.5, 400, 10)  # of the negative binomial
-_MOST_UNITS, _PASSES, _DRAWS = 3000, 6, 400
+_MOST_UNITS, _PASSES = 3000, 6
 
 
 def without_unrecorded(proxy: Proxy, counts: CountsFit) -> Proxy:
@@ -439,13 +447,13 @@ def _blanked(
 
     some = rng.permutation(len(events))[:_MOST_UNITS]
     weights, share, size, ratio = fit_grid(events[some], due[some])
-    drawn = rng.choice(len(weights), _DRAWS, p=weights)
+    drawn = rng.choice(len(weights), RECORDED_DRAWS, p=weights)
     points, point_of = np.unique(drawn, return_inverse=True)
     chances = _unrecorded(share[points], size[points], ratio[points] * due[zeros])
-    blank = zeros[np.bincount(point_of) @ chances / _DRAWS > 0.5]
+    blank = zeros[np.bincount(point_of) @ chances / RECORDED_DRAWS > 0.5]
     # Which zeros they are may be unclear, but their part of the events due bears on the level.
     lost, variance = chances @ due[zeros], (chances * (1 - chances)) @ due[zeros] ** 2
-    lost = lost[point_of] + np.sqrt(variance)[point_of] * rng.standard_normal(_DRAWS)
+    lost = lost[point_of] + np.sqrt(variance)[point_of] * rng.standard_normal(RECORDED_DRAWS)
     recorded = (due.sum() - np.clip(lost, 0, due[zeros].sum())) / np.delete(due, blank).sum()
     unknown = np.isin(np.arange(len(proxy.low)), rows[np.isin(unit, blank)])
     low, high = (np.where(unknown, np.nan, it) for it in (proxy.low, proxy.high))

@@ -143,10 +143,10 @@ RATE_SD = {
     "interaction": 0.1,
     "noise": 0.08,
 }
-# A truth that is itself a survey has noise that the reports know nothing of, most of all in small
-# areas. Without these tails, which the prior scale does not limit, it would pass for a pattern
-# and be carried into the total.
-RATE_TAIL = {"small areas": 0.15, "local": 0.12}
+# A truth on both sides of the reports may itself be a survey, with noise that they know nothing of.
+# Without these tails, which the prior scale does not limit, it would pass for a pattern and be
+# carried into the total.
+NOISY_TRUTH_TAILS = {"small areas": 0.15, "local": 0.12}
 # How reporting differs by age, sex or disease has nothing to do with the pattern between areas.
 STRATUM_SD = LogNormal(0.2, 0.6)
 RATE_SD_CORRELATION = 0.4  # of their normal scores: where one term is large, the others may be
@@ -156,8 +156,8 @@ FARTHEST_PREDICTOR = 3.0  # standard deviations; no slope is carried further
 # Audits are seldom random, so the audited areas may all differ a little from the rest. However many
 # there are, that doubt stays in the total.
 SELECTION_SD = Tied(0.1, ("local", "small areas", "unusual areas"))
-# What an audit of one part of the map teaches need not hold in another. There, any of the smooth
-# difference in the reports may be reporting, and the level may differ by part of that pattern's sd.
+# What an audit of one part of the map teaches need not hold in another. There, any of the
+# difference in the reports may be reporting, and the level may differ by part of the sd of s.
 REMOTE_SHARE_SD, REMOTE_LEVEL_SD = 0.75, 0.4
 # Nor need it hold for areas larger or smaller than any audited, and a few large ones make much of a
 # total. In prior scales for each factor of e in size, up to the farthest.

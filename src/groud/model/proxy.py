@@ -20,6 +20,7 @@ from groud.model.terms import Term
 from groud.model.unseen import scaled
 
 Ratio: TypeAlias = tuple[float, float, float]  # the lower end of a 95% range, its centre, the upper
+RECORDED_DRAWS = 400
 _DRAWS = 20_000
 _POSSIBLE = 0.002  # of the draws; with fewer on the right side of 1, the ratio is simply wrong
 _MOST_K = 100.0

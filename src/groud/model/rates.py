@@ -1,17 +1,16 @@
 """Step 2's model: the terms of the rate's linear predictor, given what the counts showed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from groud.arrays import Floats
 from groud.model import priors
 from groud.model.counts import CountModel
 from groud.model.evidence.collection import Collection
 from groud.model.pattern import Pattern
 from groud.model.proxy import Informed
-from groud.model.remoteness import remoteness
+from groud.model.reach import Reach, reach_of
 from groud.model.shares import pattern_shares, shares_of_regressions, uncertain_shares
 from groud.model.terms import Independent, Term
 from groud.model.unseen import scaled
@@ -43,7 +42,7 @@ class RateModel:
     def terms(self, scale: float) -> list[Term]:
         model, pattern, share, one = self.counts, self.pattern, self.share, np.ones(1)
         terms = [
-            scaled(term, scale)
+            scaled(_allowing_noise(term) if not self.side else term, scale)
             for term in self.unseen
             if not (share and term.name == "unusual areas")  # a given share holds for them too
         ]
@@ -62,19 +61,29 @@ class RateModel:
             design = np.clip(beyond, 0, priors.FARTHEST_SIZE)
             sd, both = priors.OUTSIZED_SD * scale, np.ones(2)
             terms.append(Independent(name="outsized", design=design, sd=sd, scales=both))
-        if self._remoteness.any():
-            terms.append(self._beyond_audit(scale))
+        terms += self._beyond_audit(scale)
         return self.informed.applied(terms) if self.informed else terms
 
     @cached_property
-    def _remoteness(self) -> Floats:
-        return remoteness(self.counts, self.evidence.stated.members)
+    def _reach(self) -> Reach:
+        pattern = self.counts.index.area_means(self.pattern.smooth.mean + self.pattern.local.mean)
+        return reach_of(self.counts, self.evidence.stated.members, pattern)
 
-    def _beyond_audit(self, scale: float) -> Term:
-        remote, index = self._remoteness, self.counts.index
-        pattern = index.area_means(self.pattern.smooth.mean)
-        gap = np.clip(pattern - pattern[remote == 0].mean(), -1, 1)
-        level_sd = priors.REMOTE_LEVEL_SD * min(pattern.std(), scale)
+    def _beyond_audit(self, scale: float) -> list[Term]:
+        reach, means = self._reach, self.counts.index.area_means
+        beyond = np.maximum(reach.remote, reach.unlike * ~reach.anchored)
+        if not beyond.any():
+            return []
+        smooth = means(self.pattern.smooth.mean)
+        pattern = smooth + reach.unlike * means(self.pattern.local.mean)
+        gap = np.clip(pattern - pattern[reach.anchored].mean(), -1, 1)
+        level_sd = priors.REMOTE_LEVEL_SD * min(smooth.std(), scale)
         scales = np.array([priors.REMOTE_SHARE_SD * (self.share is None), level_sd])
-        design = np.column_stack([remote * gap, remote])
-        return Independent(name="beyond the audit", design=design, scales=scales)
+        design = np.column_stack([beyond * gap, reach.remote])
+        return [Independent(name="beyond the audit", design=design, scales=scales)]
+
+
+def _allowing_noise(term: Term) -> Term:
+    if term.name not in priors.NOISY_TRUTH_TAILS or not isinstance(term.sd, priors.Exponential):
+        return term
+    return replace(term, sd=replace(term.sd, tail=priors.NOISY_TRUTH_TAILS[term.name]))

@@ -64,19 +64,26 @@ def uncertain_shares(model: CountModel, pattern: Pattern, side: int, scale: floa
 
 
 def _without_steps(model: CountModel, pattern: Pattern) -> tuple[Fitted, Fitted, Floats]:
-    """s and e, held past each suspected break as they were beside it; and the steps, as columns."""
-    area, parts = model.index.area, [pattern.smooth, pattern.local]
-    steps = np.zeros((len(area), len(model.suspected)))
+    """s and e without each suspected break's step; and as columns, the steps and the dips."""
+    index, parts = model.index, [pattern.smooth, pattern.local]
+    steps = np.zeros((len(index), len(model.suspected)))
     for step, rows in zip(steps.T, model.suspected, strict=True):
-        beside = np.isin(area, area[rows])
-        beside[rows] = False
-        known = np.bincount(area, beside)[area[rows]]
+        inside = np.isin(index.area, index.area[rows])
+        beside = ~np.isin(index.cell, index.cell[rows])
+        known = np.bincount(index.area, beside)[index.area]
         for at, part in enumerate(parts):
-            usual = np.bincount(area, part.mean * beside)[area[rows]] / np.maximum(known, 1)
-            mean = part.mean.copy()
-            mean[rows] = np.where(known > 0, usual, mean[rows])
-            step += part.mean - mean
-            parts[at] = replace(part, mean=mean)
+            usual = np.bincount(index.area, part.mean * beside)[index.area] / np.maximum(known, 1)
+            moved = (part.mean - usual) * (known > 0)
+            # The common trend has taken part of the step, so the other areas seem to move too.
+            others = ~inside & ~beside
+            own = np.zeros(len(index))
+            own[rows] = (moved[rows] - moved[others].sum() / max(others.sum(), 1)) * (
+                known[rows] > 0
+            )
+            step += own
+            parts[at] = replace(part, mean=part.mean - own)
+    if model.dips is not None:
+        steps = np.column_stack([steps, model.dips])
     return parts[0], parts[1], steps
 
 

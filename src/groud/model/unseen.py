@@ -26,7 +26,7 @@ def unseen_terms(model: CountModel, pattern: Pattern) -> list[Term]:
     index, covariates = model.index, model.covariates
 
     def sd(kind: str) -> priors.Exponential:
-        return priors.Exponential(priors.RATE_SD[kind], priors.RATE_TAIL.get(kind, 0.0))
+        return priors.Exponential(priors.RATE_SD[kind])
 
     def slopes(name: str, columns: Floats) -> Term:
         scales = np.full(columns.shape[1], max(columns.shape[1], 1) ** -0.5)

@@ -26,6 +26,7 @@ from groud.prepare.kept import kept_columns
 from groud.prepare.log import Log
 from groud.prepare.problem import Anchor, Break, Problem, Stratum
 from groud.prepare.proxy import check_ratio, read_proxy, refuse_rates, without_proxy
+from groud.prepare.repeats import with_one_doubt_each
 from groud.prepare.roster import Roster
 from groud.prepare.rows import area_and_period, check_distinct, complete_rows, keyed_rows
 from groud.prepare.strata import only, read_stratum
@@ -199,7 +200,7 @@ def _assemble(
     log.notices += [*(area_map.notices if area_map else ()), *graph.notices]
     period = periods.of_row if periods else np.zeros(len(table), dtype=np.int64)
     strata = tuple(only(stratum, kept) for stratum in strata)
-    return Problem(
+    problem = Problem(
         settings=settings,
         table=_plain_frame(inputs, ids, counts, strata, settings),
         id_column=id_column,
@@ -227,6 +228,7 @@ def _assemble(
         dropped=roster.dropped(kept, join.total, None if polygons is None else area_map),
         strata=strata,
     )
+    return problem if settings.method == "paper" else with_one_doubt_each(problem)
 
 
 def parse_formulas(settings: Settings, log: Log) -> tuple[Terms | None, Terms | None]:

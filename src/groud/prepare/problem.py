@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from groud.arrays import Floats, Ints
+from groud.arrays import Bools, Floats, Ints
 from groud.errors import Notice
 from groud.model.evidence.collection import KINDS
 from groud.prepare.ages import Band
@@ -57,7 +57,6 @@ class Anchor:
     study: str | None = None  # anchors of one study share their error
     shared: tuple[float, float] | None = None  # the part of `interval` that they share, if not all
     line: int = 0  # in its table
-    repeated: bool = False  # whether its figure was quoted several times without a study
 
     @property
     def claim(self) -> tuple[object, ...]:
@@ -145,12 +144,18 @@ class Problem:
     # What the diagnostics found: periods whose reports may not all be in, and undeclared breaks.
     short_periods: tuple[int, ...] = ()
     suspected_breaks: tuple[Break, ...] = ()
+    dips: Floats | None = None  # by period, the log size of any milder shortfall
     proxy: Floats | None = None  # its `low` and `high`, stacked
 
     @property
     def reported(self) -> Floats:
         """The count, or NaN where it is suppressed or missing."""
         return np.where(self.low == self.high, self.low, np.nan)
+
+    @property
+    def all_in(self) -> Bools:
+        """The rows of the periods that do not fall short, which an overall rate is about."""
+        return ~np.isin(self.period, self.short_periods)
 
     @property
     def keys(self) -> list[str]:

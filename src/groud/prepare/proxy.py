@@ -61,6 +61,8 @@ def refuse_rates(table: Table, column: str, proxy: Floats, sizes: Floats) -> Non
 def check_ratio(proxy: Floats, counts: Floats, settings: Settings) -> None:
     """A ratio can put the true total on the wrong side of the reports, beyond any chance."""
     both = ~np.isnan(proxy[0] + counts[0])
+    if settings.direction == "under":
+        both &= proxy[1] > 0  # the fit decides whether a zero was recorded
     if settings.proxy_ratio is None or not counts[0, both].any():
         return
     events, reports = proxy[:, both].sum(axis=1), counts[:, both].sum(axis=1)
@@ -75,7 +77,7 @@ def check_ratio(proxy: Floats, counts: Floats, settings: Settings) -> None:
     raise InputError(
         f"The proxy has {per_report:.2g} events per report, so --proxy-ratio implies {fault}, "
         f"against --direction {settings.direction}. Give recorded events per case, as a fraction "
-        "and not a percentage. Leave a cell blank, not 0, where the proxy is not recorded."
+        "and not a percentage."
     )
 
 

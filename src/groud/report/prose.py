@@ -266,6 +266,16 @@ def _calibrated(publication: Publication, opening: str) -> list[str]:
             f"It was assumed that {smooth:.0%} of the smooth term and {local:.0%} of the local "
             "term are due to reporting."
         )
+    if len(publication.periods) > 1 and tuple(model["share"] or ()) != (0, 0):
+        sentences.append("Reporting was allowed to drift over time.")
+    codes = {notice.code for notice in publication.notices}
+    if codes & {"incomplete-periods", "empty-period"} and not model.get("real_steps"):
+        sentences.append(
+            "Periods whose reports fell short were taken to be probably incomplete, and were "
+            "estimated partly from the other periods."
+        )
+    if "proxy-unrecorded" in codes:
+        sentences.append("Excess zeros of the second count were treated as missing.")
     return [
         *sentences,
         _level(publication),

@@ -127,6 +127,13 @@ class Estimates(HasNotices):
             self._totals[name] = tallies.totals([groups])[0]
         return self._totals[name].copy()
 
+    def overall_rate(self) -> pd.Series:
+        """The total that `rate` speaks of, which leaves out any periods that fall short."""
+        if self.problem.all_in.all():
+            return self.totals().iloc[0]
+        groups = group_rows(self.problem, []).only(self.problem.all_in)
+        return Tallies(self.problem, self.outcome, None).totals([groups])[0].iloc[0]
+
     def change(
         self, start: Any, end: Any, by: By = None, per: float | None = None, standard: Any = None
     ) -> pd.DataFrame:

@@ -43,7 +43,18 @@ class Settings(OutputOptions, GraphOptions, TableOptions, ModelOptions):
         if self.method == "paper":
             return ("formula", "exposure", "rate", "lambdas", "bounds", "solver")
         proxy = PROXY_OPTIONS if self.proxy else ()
-        return ("formula", "exposure", "reporting", "rate", "share", *proxy, "draws", "seed")
+        steps = ("real_steps",) if self.real_steps else ()
+        return (
+            "formula",
+            "exposure",
+            "reporting",
+            "rate",
+            "share",
+            *proxy,
+            *steps,
+            "draws",
+            "seed",
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()

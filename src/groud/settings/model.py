@@ -131,6 +131,7 @@ class ModelOptions(Options):
         None,
         switch,
         "Take sudden steps over time as real. Default: they may be late reports or breaks.",
+        form="switch",
     )
     reporting: str | None = option(
         None, text, 'Covariates of the reporting rate, such as "log(tests) + (1|state)".'

@@ -67,7 +67,7 @@ def _rates(result: Result, given: tuple[float, ...]) -> list[Scenario]:
         return scenarios((stated[0], stated[-1]))
     if result.level_from == "none":
         return scenarios(_WHAT_IF[result.direction])
-    total = result.totals().iloc[0]
+    total = result.overall_rate()
     rate = stated or total["rate"]
     least, most = {"under": (0, 1), "over": (1, np.inf), "both": (0, np.inf)}[result.direction]
 
@@ -133,7 +133,7 @@ def _proxy(result: Result) -> list[Scenario]:
         return []
     changes: dict[str, Any] = dict.fromkeys(PROXY_OPTIONS)
     if result.level_from == "proxy":
-        changes["rate"] = float(result.totals()["rate"].iloc[0])
+        changes["rate"] = float(result.overall_rate()["rate"])
     return [Scenario("proxy", "left out", changes)]
 
 

@@ -49,6 +49,7 @@ class Answer:
             counts = filled / relative
             counts = counts * filled.sum() / counts.sum()
         total = result.totals().iloc[0].rename({"estimate": "total"})
+        total["rate"] = result.overall_rate()["rate"]
         per_head = counts
         if exposure is not None:
             exposure = exposure[rows]
