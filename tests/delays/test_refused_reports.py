@@ -93,6 +93,21 @@ def test_messages(reports, read, line, change, options, message):
         read(change(reports), **options)
 
 
+def test_totals_that_are_revised_both_ways_are_not_added_up(reports, read):
+    rng, table = np.random.default_rng(0), reports.copy()
+    steps = rng.choice([-6, -3, -1, 2], len(table))
+    table["count"] = 300 + table.assign(count=steps).groupby(["id", "date"])["count"].cumsum()
+    with pytest.raises(InputError, match="looks like running totals"):
+        read(table)
+    table["count"] = rng.poisson(30, len(table))  # as many cases at every delay
+    assert read(table).triangle.reported.sum() == table["count"].sum()
+
+
+def test_real_running_totals_are_not_added_up(data_dir, read):
+    with pytest.raises(InputError, match="looks like running totals"):
+        read(data_dir / "delays/us_flu_hosp/reports.csv.gz")
+
+
 def test_counts_that_only_look_like_totals_can_be_insisted_on(reports, read):
     known = read(totals(reports), cumulative=False)
     assert known.triangle.reported.sum() == totals(reports)["count"].sum()

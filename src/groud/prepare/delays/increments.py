@@ -13,6 +13,8 @@ from groud.prepare.problem import Stratum, combined, in_words
 
 # A date's counts show their kind once it has this many rows, and it takes this many such dates.
 _TELLING_ROWS, _TELLING_DATES = 3, 10
+# Two independent counts lie within half a standard deviation at most 38% of the time.
+_CLOSE_STEPS, _TELLING_STEPS, _LARGE_COUNT = 0.6, 100, 10
 _CHANCE = 1e-8  # that so many rows in a row all have a twin, below which they were pasted
 
 
@@ -35,10 +37,11 @@ def increments_of(
     rows, sums = order[releases], np.add.reduceat(amounts[order], np.flatnonzero(releases))
     rising, falling = _shapes(sums, starts[releases], day[rows] <= np.median(day))
     if not cumulative:
+        rising = _revised(sums, starts[releases]) if rising is None else rising
         if rising is not None:
             raise InputError(
-                f"Column {column!r} looks like running totals: a date's counts grow from report "
-                f"to report, and stay up, as in {table.quote(rows[rising], column)}. Pass "
+                f"Column {column!r} looks like running totals: a date's counts stay up from report "
+                f"to report, as in {table.quote(rows[rising], column)}. Pass "
                 "--cumulative if each is all that was known by then, or --no-cumulative "
                 "(cumulative=False) if each is what was added."
             )
@@ -62,6 +65,25 @@ def increments_of(
     added = np.empty(len(order))
     added[order] = np.where(starts, amounts[order], np.diff(amounts[order], prepend=0))
     return added
+
+
+def _revised(values: Floats, starts: Bools) -> Ints | None:
+    """The rows of one date, if its counts are too like one another to be separate cases.
+
+    That shows running totals whose revisions go down as often as up.
+    """
+    before, after, within = values[:-1], values[1:], ~starts[1:]
+    steps = np.flatnonzero(within & (np.minimum(before, after) >= _LARGE_COUNT) & (before != after))
+    if len(steps) < max(_TELLING_STEPS, np.count_nonzero(within & (before != after)) / 2):
+        return None
+    close = np.abs(after - before)[steps] < np.sqrt((after + before)[steps]) / 2
+    first = np.flatnonzero(starts)
+    last = np.append(first[1:], len(values)) - 1
+    dwindled = (values[last] <= np.maximum.reduceat(values, first) / 2)[last > first]
+    if close.mean() < _CLOSE_STEPS or dwindled.mean() > 0.2:
+        return None
+    at = np.searchsorted(first, steps[close][0], side="right") - 1
+    return np.arange(first[at], last[at] + 1)
 
 
 def _shapes(values: Floats, starts: Bools, settled: Bools) -> tuple[Ints | None, Ints | None]:
