@@ -146,11 +146,12 @@ def _groups_covered(
 def _check_spanning(anchors: Table, by: str, settings: Settings, log: Log) -> None:
     if not len(anchors):
         return
-    counts = read_claims(anchors, settings.direction, Log()).on_counts
+    kinds = read_claims(anchors, settings.direction, Log()).kind
+    counts = ~np.isin(kinds, ["", "rate", "sample"])  # those that `widened` cannot take
     if counts.any():
         raise InputError(
-            f"A true_count cannot be shared between separate fits, but some cover several groups "
-            f"({anchors.place(counts)}). Give each one a {by}, or state it as a rate."
+            f"A {kinds[counts][0]} cannot be shared between separate fits, but some cover several "
+            f"groups ({anchors.place(counts)}). Give each one a {by}, or state it as a rate."
         )
     effect = "were widened, since groups differ"
     if settings.method == "paper":
