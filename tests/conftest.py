@@ -7,6 +7,9 @@ ROOT = Path(__file__).parent.parent
 
 # Small matrices gain nothing from threads, and parallel test workers would fight over them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Each process that a test starts would otherwise compile the whole package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,14 @@
 """How evidence must behave, whatever its kind. Seeded, and within the noise of the draws."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import groud
+from groud.inference.counts import CountsFit
 
 WORLDS = [("under", 1), ("over", 2), ("both", 3)]
 
@@ -17,16 +19,31 @@ def world_of(direction="under", seed=1, **options):
     return groud.simulate(150, direction=drawn, seed=seed, **options)
 
 
+STEP_ONE = {}
+
+
 def fit(world, *anchors, areas=None, **options):
-    return groud.fit(
-        world.areas if areas is None else areas,
-        world.formula,
-        id="id",
-        graph=world.graph,
-        exposure="exposure",
-        anchors=pd.concat(anchors) if anchors else None,
-        **{"direction": world.options.direction} | options,
-    )
+    """Fits that differ only in their evidence share step 1, which does not see it."""
+    options = {"direction": world.options.direction} | options
+    key = repr([world.options, {name: it for name, it in options.items() if name != "rate"}])
+
+    def step_one(*arguments):
+        if areas is not None:
+            return CountsFit(*arguments)
+        if key not in STEP_ONE:
+            STEP_ONE[key] = CountsFit(*arguments)
+        return STEP_ONE[key]
+
+    with mock.patch("groud.calibrated.adapter.CountsFit", step_one):
+        return groud.fit(
+            world.areas if areas is None else areas,
+            world.formula,
+            id="id",
+            graph=world.graph,
+            exposure="exposure",
+            anchors=pd.concat(anchors) if anchors else None,
+            **options,
+        )
 
 
 def regions(world):

@@ -186,7 +186,8 @@ class Table:
         numbers = self.parse(column, whole=whole)
         values, percent = numbers.values, numbers.percent
         odd = np.flatnonzero(~np.isfinite(values))
-        odd = odd[~matches(as_text(self.frame[column].iloc[odd]), MISSING)]
+        if len(odd):
+            odd = odd[~matches(as_text(self.frame[column].iloc[odd]), MISSING)]
         if len(odd):
             raise InputError(
                 f"Column {column!r} must hold numbers, but has {self.quote(odd, column)}. "
@@ -211,6 +212,8 @@ class Table:
             cells = self.text(key)
             total |= matches(cells, TOTAL)
             keyless |= is_blank(cells)
+        if not keyless.any():
+            return np.asarray(total)
         keyed = ~keyless & ~total
         for column, values in self.frame[keyless].items():
             said = matches(as_text(values), TOTAL)
