@@ -17,7 +17,7 @@ def solve(targets, target_sd, least=0.0):
 def test_crossing_totals_are_met_by_the_least_weighted_move():
     targets, free = MEMBERS @ (CENTRAL + np.array([1, 4, -2, 0, 3, 5])), SD > 0
     best = optimize.minimize(
-        lambda move: (move**2 / SD[free] ** 1.5).sum(),
+        lambda move: (move**2 / SD[free] ** 1.25).sum(),
         np.zeros(5),
         constraints=optimize.LinearConstraint(
             MEMBERS[:4, free], *[(targets - MEMBERS @ CENTRAL)[:4]] * 2

@@ -12,7 +12,7 @@ from groud.arrays import Floats, Sparse
 
 # A row moves by its spread to this power. A power of 1 would cost least in absolute
 # error. A greater one costs less in relative error, but loads the move on the few largest rows.
-_POWER = 1.5
+_POWER = 1.25
 _SLACK = 1e-3  # how far a total may give way to others that contradict it
 _OUTER = 0.4
 _MOST_PASSES = 30

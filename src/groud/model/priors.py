@@ -164,7 +164,7 @@ REMOTE_SHARE_SD, REMOTE_LEVEL_SD = 0.75, 0.4
 OUTSIZED_SD, FARTHEST_SIZE = 0.35, 2.0
 # Figures are taken to disagree once the fit misses one by this many of its standard deviations.
 DISAGREEMENT = 2.5
-# Where this many anchors, and this share of them, lie clearly on the wrong side, so may any area.
+# Where this many anchors, and over this share of them, are clearly on the wrong side, so may all.
 FEWEST_WRONG_SIDE, WRONG_SIDE_SHARE = 2, 0.1
 # One precise anchor in a hundred is a blunder, or is about an area unlike any other.
 PRECISE_SD = 0.25

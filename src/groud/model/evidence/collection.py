@@ -78,8 +78,8 @@ class Collection:
         """Whether so many anchors are clearly on the wrong side that the direction is in doubt."""
         gap = np.abs(self.each(lambda kind: kind.centre))
         clear = np.count_nonzero(self.wrong_side & (gap > Z_95 * self.stated_sd))
-        least = max(priors.FEWEST_WRONG_SIDE, priors.WRONG_SIDE_SHARE * (~self.is_prior).sum())
-        return bool(clear >= least)
+        share = clear / max((~self.is_prior).sum(), 1)
+        return bool(clear >= priors.FEWEST_WRONG_SIDE and share > priors.WRONG_SIDE_SHARE)
 
     @cached_property
     def pivot(self) -> Floats:
