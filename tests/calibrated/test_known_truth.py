@@ -254,3 +254,11 @@ def test_deaths_that_some_areas_record_in_part_widen_the_total():
     table["deaths"] = np.random.default_rng(1).binomial(table["true_count"], chance)
     total = fit(table, proxy="deaths", proxy_ratio=(0.095, 0.105)).totals().iloc[0]
     assert holds(total, table["true_count"].sum())
+
+
+@pytest.mark.parametrize("part", [0.1, 0.02])
+def test_a_group_far_below_its_neighbours_may_be_reporting_next_to_nothing(part):
+    table = world(lambda it: np.where(it.index < 12, 0.6 * part, 0.6))
+    table["north"], rate = table.index < 12, table["cases"].sum() / table["true_count"].sum()
+    north = fit(table, rate=(0.93 * rate, 1.07 * rate)).totals("north").iloc[1]
+    assert holds(north, table["true_count"][:12].sum(), within=100)

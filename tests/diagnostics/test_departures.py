@@ -84,7 +84,7 @@ def test_a_group_effect_in_reporting_needs_no_remedy(world, collapsed, problem_o
     effects = (EffectColumn("(1|region)", codes, tuple(levels)),)
     problem = replace(problem, reporting=replace(problem.reporting, effects=effects))
     (check,) = (check for check in Diagnostics(problem).checks() if check.code == CODE)
-    assert check.message.endswith("the departure was taken for reporting.")
+    assert check.message.endswith("a large departure is taken for reporting.")
 
 
 def test_in_a_panel_the_periods_are_named_unless_all_depart(checks_of):

@@ -55,6 +55,7 @@ def count_model(problem: Problem) -> CountModel:
         breaks=tuple(breaks),
         shortfalls=tuple(_shortfalls(problem, np.concatenate([order[:0], *breaks]))),
         suspected=tuple(_misreported(problem, it) for it in problem.suspected_breaks),
+        departures=tuple((np.argsort(order)[rows], size) for rows, size in problem.departures),
         dips=None if problem.dips is None else problem.dips[problem.period[order]],
         years=_years(problem),
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from groud.arrays import Ints
 from groud.errors import Notice
 from groud.prepare.problem import Break
 
@@ -25,6 +26,7 @@ class Check:
     table: pd.DataFrame | None = None  # starts with the ids
     periods: tuple[int, ...] = ()  # whose reports fall short
     breaks: tuple[Break, ...] = ()  # the strongest first
+    departures: tuple[tuple[Ints, float], ...] = ()  # a group's rows, and the log of its factor
 
     def notice(self) -> Notice:
         if not self.detail:

@@ -133,6 +133,7 @@ class Borders:
 # The warning and the table for groups that depart from their surroundings.
 
 _NAMED = 3
+_MOST_DOUBTED = 12  # each costs the fit a dense column
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,25 @@ def departure_check(
         "When a whole group of areas lies far from its surroundings, the cause is often how it "
         f"reports. {' '.join(advice)}"
     )
-    return Check(code, title, greatest, p_value, True, message, detail, table)
+    doubted = tuple(
+        (_rows(problem, item), float(np.log(item.factor)))
+        for item in found[:_MOST_DOUBTED]
+        if not _is_modelled(problem, item)
+    )
+    return Check(code, title, greatest, p_value, True, message, detail, table, departures=doubted)
+
+
+def _rows(problem: Problem, item: Departure) -> Ints:
+    when = np.isin(problem.period, item.periods) if item.periods else True
+    return np.flatnonzero(np.isin(problem.node, item.areas) & when)
+
+
+def _is_modelled(problem: Problem, item: Departure) -> bool:
+    """Whether either formula has a term for the group, which then says what its departure is."""
+    if not (column := item.grouping and item.grouping.column):
+        return False
+    columns = [column, *(problem.time_columns if item.periods else [])]
+    return any(_has_term(design, columns) for design in (problem.design, problem.reporting))
 
 
 def _phrase(problem: Problem, item: Departure) -> str:
@@ -199,7 +218,7 @@ def _advice(problem: Problem, item: Departure) -> str:
     columns = [column or "group", *(problem.time_columns if item.periods else [])]
     term = ":".join(name if name.isidentifier() else f"`{name}`" for name in columns)
     if column and _has_term(problem.reporting, columns):
-        return f"With {column} in --reporting, the departure was taken for reporting."
+        return f"With {column} in --reporting, most of a large departure is taken for reporting."
     option = f'--reporting "(1|{term})"'
     if problem.settings.method == "paper":
         option += " with --method calibrated"
@@ -210,8 +229,8 @@ def _advice(problem: Problem, item: Departure) -> str:
         )
     first = "" if column else "mark its areas in a column `group` and "
     return (
-        f"If so, its estimates may be far off: add anchors for that group, or {first}pass "
-        f"{option}, which takes a group's departure for reporting."
+        f"To settle it, add anchors for that group, or {first}pass {option}, which takes most of a "
+        "large departure for reporting."
     )
 
 

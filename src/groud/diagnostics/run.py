@@ -96,6 +96,7 @@ class Diagnostics:
     def with_steps(self) -> Problem:
         """The problem, with the sudden steps that the fit must not simply take for real."""
         problem, checks = self._problem, self.checks()
+        problem = replace(problem, departures=tuple(it for c in checks for it in c.departures))
         if problem.settings.real_steps or len(problem.periods) < 2 or not checks:
             return problem
         short = sorted(period for it in checks for period in it.periods)

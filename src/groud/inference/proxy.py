@@ -230,6 +230,7 @@ class ProxyFit:
             shortfalls=(),
             suspected=(),
             dips=None,
+            departures=(),
             mean_sd=float(np.hypot(priors.PROXY_OWN_SCALE.median, seen)),
         )
         return CountsFit(own, counts.draws, int(counts.stream("proxy").integers(2**62)), silent)

@@ -102,6 +102,7 @@ class CountModel:
     breaks: tuple[Ints, ...] = ()  # for each, the rows on the misreported side of the step
     shortfalls: tuple[Ints, ...] = ()  # the rows of each period whose reports may not all be in
     suspected: tuple[Ints, ...] = ()  # like `breaks`; step 2 finds their steps in s and e
+    departures: tuple[tuple[Ints, float], ...] = ()  # rows, and their log step from the neighbours
     dips: Floats | None = None  # by row, the log size of a milder shortfall, mostly 0
     years: Floats | None = None  # of each row of a panel, from the middle of its span
     mean_sd: float = COUNT_SD.mean  # of the PC prior of every learned standard deviation

@@ -118,6 +118,8 @@ SHARES = {
 # A step in some areas that nobody declared may as well be an outbreak, or its end. Smoothing blurs
 # its size, by about this fraction.
 SUSPECTED_BREAK, STEP_BLUR = Share.either(0.3, reach=6.0), 0.15
+# A group far from its neighbours may be all reporting: this much doubt joins that of its share.
+DEPARTURE_SD = 0.35
 # A user who fixes `share` has said how the pattern splits, and is believed about `reporting` too.
 SHARES_AS_STATED = {
     "reporting smooth": Share(1.0, LogNormal(0.1, 1.0), 1.0),

@@ -53,6 +53,9 @@ def uncertain_shares(model: CountModel, pattern: Pattern, side: int, scale: floa
         within = (smooth.mean - index.area_means(smooth.mean))[:, None]
         sd = priors.SHARE_SD * fraction
         terms.append(Independent(name="share within", design=within, sd=sd, scales=np.ones(1)))
+    if (departures := _departures(model, side)).any():
+        sd, ones = priors.DEPARTURE_SD, np.ones(departures.shape[1])
+        terms.append(Independent(name="departures", design=departures, sd=sd, scales=ones))
     if steps.size:
         prior, ones = priors.SUSPECTED_BREAK, np.ones(steps.shape[1])
         blur = Independent(
@@ -61,6 +64,17 @@ def uncertain_shares(model: CountModel, pattern: Pattern, side: int, scale: floa
         either = replace(blur, name="suspected breaks", mean=prior.mean, sd=prior.sd)
         terms += [blur, replace(either, chance=prior.mean)]
     return terms
+
+
+def _departures(model: CountModel, side: int) -> Floats:
+    """A column for each group on the misreported side, less the rows that a break explains."""
+    found = [(rows, size) for rows, size in model.departures if side * size >= 0]
+    columns = np.zeros((len(model.index), len(found)))
+    for column, (rows, size) in zip(columns.T, found, strict=True):
+        column[rows] = size
+    for rows in (*model.breaks, *model.suspected):
+        columns[rows] = 0
+    return doubted(columns, priors.SUSPECTED_BREAK)
 
 
 def _without_steps(model: CountModel, pattern: Pattern) -> tuple[Fitted, Fitted, Floats]:

@@ -144,6 +144,7 @@ class Problem:
     # What the diagnostics found: periods whose reports may not all be in, and undeclared breaks.
     short_periods: tuple[int, ...] = ()
     suspected_breaks: tuple[Break, ...] = ()
+    departures: tuple[tuple[Ints, float], ...] = ()  # groups far from their neighbours, in logs
     dips: Floats | None = None  # by period, the log size of any milder shortfall
     proxy: Floats | None = None  # its `low` and `high`, stacked
 
