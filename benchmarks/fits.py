@@ -1,4 +1,4 @@
-"""Wall clock and peak memory of whole fits, beside the first release. Needs Linux and a clone.
+"""Wall clock and peak memory of whole fits, beside the last release. Needs Linux and a clone.
 
     python -m benchmarks.fits [release] [million] [scaling] [weekly]
 
@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.command import county_fit, time_command
-from benchmarks.measure import first_release, machine
+from benchmarks.measure import last_release, machine
 
 ENOUGH_SECONDS, MOST_RUNS = 10, 3
 
@@ -37,7 +37,7 @@ def compare(title, before, now):
 
 
 def beside_release(title, *work):
-    with first_release() as environment:
+    with last_release() as environment:
         compare(title, timed(*work, environment=environment), timed(*work))
 
 
@@ -46,7 +46,7 @@ def release():
     beside_release("3,000 areas, 100 audited", "audited", 3000, 100)
     beside_release("30,000 areas", "panel", 30_000, 1)
     beside_release("300 areas × 120 periods", "panel", 300, 120)
-    with first_release() as environment, tempfile.TemporaryDirectory() as out:
+    with last_release() as environment, tempfile.TemporaryDirectory() as out:
         before = time_command(*county_fit(f"{out}/before"), environment=environment)
         compare("3,142 polygons, files to report", before, time_command(*county_fit(f"{out}/now")))
 

@@ -24,7 +24,7 @@ import numpy as np
 # Called untimed in the child, to load data and import libraries. It returns the work to time.
 Prepare = Callable[..., Callable[[], Any]]
 
-FIRST_RELEASE = "ea56197"
+LAST_RELEASE = "675267d"
 _THREAD_SETTINGS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -68,10 +68,10 @@ def measure(
 
 
 @contextmanager
-def first_release() -> Iterator[dict[str, str]]:
+def last_release() -> Iterator[dict[str, str]]:
     """An environment in which `import groud` finds that commit. Both get an install's bytecode."""
     with tempfile.TemporaryDirectory() as folder:
-        command = ["git", "-C", Path(__file__).parent.parent, "archive", FIRST_RELEASE, "src"]
+        command = ["git", "-C", Path(__file__).parent.parent, "archive", LAST_RELEASE, "src"]
         subprocess.run(
             ["tar", "-x", "-C", folder], input=subprocess.check_output(command), check=True
         )
