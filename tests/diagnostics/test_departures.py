@@ -74,7 +74,7 @@ def test_terms_of_the_group_do_not_explain_it_away(world, collapsed, checks_of):
     assert "taken for real" in check.message
     check = checks_of(collapsed, world.graph, reporting="region")[CODE]
     assert "region W" in check.detail
-    assert "was taken for reporting" in check.message
+    assert "is taken for reporting" in check.message
     assert "anchors" not in check.message
 
 

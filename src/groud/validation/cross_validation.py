@@ -16,6 +16,7 @@ from groud.arrays import SIDES, Bools, Floats, Ints
 from groud.calibrated.specification import to_statements
 from groud.errors import FitError, Notice, counted, name_some, note
 from groud.findings import Study
+from groud.inference.posterior import Posterior
 from groud.intervals import equal_tails
 from groud.jobs.run import Job
 from groud.model.evidence.base import Reports
@@ -162,7 +163,10 @@ class HeldOut:
         expected = found.decomposition.expected
         reports = Reports(problem.low, problem.high, found.filled, expected, 0 * expected)
         stated = to_statements(anchors, np.arange(len(expected)))
-        self._evidence = Collection(stated, reports, SIDES[result.direction])
+        # Its anchors may have led the fit to allow both directions.
+        fitted = found.posterior
+        side = fitted.evidence.side if isinstance(fitted, Posterior) else SIDES[result.direction]
+        self._evidence = Collection(stated, reports, side)
         self.members = stated.members
         self.reported: Floats = stated.members @ found.filled
         self.truth: Floats = self._evidence.each(lambda kind: kind.implied_truth())
