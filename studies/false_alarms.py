@@ -18,10 +18,11 @@ def score(_, seed):
     world = groud.simulate(150, seed=seed, **KINDS[seed % len(KINDS)])
     totals = world.areas.groupby("region", as_index=False)["truth"].sum()
     rate = (0.9 * world.rate, 1.1 * world.rate)
+    whole = {"period": None} if "period" in world.areas else {}  # blank: of all periods
     evidence = [
         {"anchors": world.anchors, "reporting": "x"},
         {"anchors": world.anchors, "rate": rate},
-        {"anchors": totals.rename(columns={"truth": "true_count"})},
+        {"anchors": totals.rename(columns={"truth": "true_count"}).assign(**whole)},
         {"rate": rate},
     ][seed // len(KINDS) % 4]
     time = "period" if "period" in world.areas else None
