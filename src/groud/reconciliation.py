@@ -45,11 +45,20 @@ def reconciled(
             break
         sums, reach, variance = members[movable], reach[movable], target_sd[movable] ** 2
         slack = _SLACK * variance / max((variance / reach).max(), 1e-300)
-        gain = sparse.diags_array(freedom) @ sums.T
-        matrix = sparse.csc_matrix(sums @ gain + sparse.diags_array(slack + 1e-10 * reach))
-        moved = values + gain @ splu(matrix).solve(targets[movable] - sums @ values)
+        moved = values + least_squares_move(sums, freedom, slack, targets[movable] - sums @ values)
         values = np.clip(moved, *bounds)
         if (free := values == moved).all():
             break
         freedom = freedom * free
     return values
+
+
+def least_squares_move(
+    members: Sparse, variance: Floats, noise: Floats, residual: Floats
+) -> Floats:
+    """How far the parts move towards sums that are `residual` away, with the variance `noise`."""
+    gain = sparse.diags_array(variance) @ members.T
+    covariance = members @ gain
+    # The ridge lets totals that follow from others, such as all regions and all years, be given.
+    covariance += sparse.diags_array(noise + 1e-10 * covariance.diagonal())
+    return np.asarray(gain @ splu(sparse.csc_matrix(covariance)).solve(residual))

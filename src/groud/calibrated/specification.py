@@ -182,8 +182,9 @@ def gather_anchors(
     Their order does not depend on the order of any input.
     """
     place, everything, rate = np.argsort(problem.order), problem.order, problem.settings.rate
+    all_in = problem.all_in
     anchors = sorted(
-        (_without_shortfalls(problem, anchor) for anchor in problem.anchors),
+        (_without_shortfalls(anchor, all_in) for anchor in problem.anchors),
         key=lambda it: (place[it.rows].min(), len(it.rows), it.kind != "true_count", it.value),
     )
     if rate is not None:
@@ -202,12 +203,10 @@ def gather_anchors(
     return [*anchors, Anchor("the prior", everything, "prior", 1.0)] if anchors else []
 
 
-def _without_shortfalls(problem: Problem, anchor: Anchor) -> Anchor:
+def _without_shortfalls(anchor: Anchor, all_in: Bools) -> Anchor:
     """A rate for several periods is that of the ones whose reports are all in."""
-    if not problem.short_periods or KINDS[anchor.kind].on_counts:
-        return anchor
-    rows = anchor.rows[~np.isin(problem.period[anchor.rows], problem.short_periods)]
-    return replace(anchor, rows=rows) if len(rows) else anchor
+    rows = anchor.rows[all_in[anchor.rows]]
+    return anchor if KINDS[anchor.kind].on_counts or not len(rows) else replace(anchor, rows=rows)
 
 
 def _parts_of_overall(problem: Problem, counts: CountsFit) -> list[Ints]:

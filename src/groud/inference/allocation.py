@@ -10,11 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from groud.arrays import Bools, Floats, Ints, Sparse
 from groud.model.evidence.count import HALF, TrueCount
+from groud.reconciliation import least_squares_move
 
 _MOST_PROJECTIONS = 50
 
@@ -133,7 +132,7 @@ class Allocation:
             noise = (middle * counts.ranges.sd_towards(departure, at))[:, 0] ** 2 * ~firm
             error = counts.ranges.draw(true.shape[1], rng)[at]
             target[~firm] = (middle * (1 + error - departure) - HALF)[~firm]
-            change = _matheron_update(members, variance, noise, target - members @ true)
+            change = least_squares_move(members, variance, noise, target - members @ true)
             change = np.floor(change + rng.random(change.shape)) if self._whole else change
             variance = 1 / (1 / variance + members[~firm].T @ (1 / noise[~firm]))
         members, target = members[firm], target[firm]
@@ -142,13 +141,5 @@ class Allocation:
             missing = target - members @ (true + change)
             if np.abs(missing).max(initial=0) < 1e-7:
                 break
-            change += _matheron_update(members, variance, np.zeros(len(target)), missing)
+            change += least_squares_move(members, variance, np.zeros(len(target)), missing)
         return np.clip(change, *limits)
-
-
-def _matheron_update(members: Sparse, variance: Floats, noise: Floats, residual: Floats) -> Floats:
-    gain = sparse.diags_array(variance) @ members.T
-    covariance = members @ gain
-    # The ridge lets totals that follow from others, such as all regions and all years, be given.
-    covariance += sparse.diags_array(noise + 1e-10 * covariance.diagonal())
-    return np.asarray(gain @ splu(sparse.csc_matrix(covariance)).solve(residual))
